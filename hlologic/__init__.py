@@ -1,0 +1,1 @@
+"""A Datalog analysis engine for XLA's HLO."""

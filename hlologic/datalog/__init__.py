@@ -1,0 +1,1 @@
+"""The rule language: text to a checked program. Knows nothing of HLO or of evaluation."""

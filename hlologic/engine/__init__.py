@@ -1,0 +1,1 @@
+"""Evaluates checked programs. Knows nothing of HLO."""

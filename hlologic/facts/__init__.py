@@ -1,0 +1,1 @@
+"""One small lazy extractor for each base relation."""

@@ -1,0 +1,1 @@
+"""HLO text to a small immutable IR. Knows nothing of Datalog."""
