@@ -1,0 +1,81 @@
+"""The text of one file, and places in it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from hlologic.errors import HloError, HlologicError, LimitError
+from hlologic.source import Span
+
+
+class Edit(NamedTuple):
+    """Put `text` in place of the characters from `start` up to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+class InputWarning(NamedTuple):
+    """Something doubtful about a text that was read all the same."""
+
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class Fault(Exception):
+    """A fault in a piece of text, found by code that does not know the file. `Document.error` places it."""
+
+    def __init__(self, message: str, offset: int | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.offset = offset
+        self.hint = hint
+
+
+class PastLimit(Fault):
+    """A fault that is a stated limit."""
+
+
+class Document:
+    """A file's text. `text` is `original` with all that is not HLO blanked out, so both share offsets."""
+
+    def __init__(self, file: str, original: str, text: str, encoding: str = "utf-8") -> None:
+        self.file = file
+        self.original = original
+        self.text = text
+        self.encoding = encoding
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self.text)]
+
+    def line(self, offset: int) -> int:
+        return bisect_left(self._line_ends, offset) + 1
+
+    def span(self, offset: int, width: int = 1) -> Span:
+        start = self.text.rfind("\n", 0, offset) + 1
+        end = self.text.find("\n", offset)
+        excerpt = self.text[start : end if end >= 0 else None].rstrip()
+        return Span(self.file, self.line(offset), offset - start + 1, width, excerpt)
+
+    def error(self, fault: Fault, offset: int) -> HlologicError:
+        """Place a fault: where it says it is, or else at `offset`."""
+        span = self.span(offset if fault.offset is None else fault.offset)
+        return span.error(LimitError if isinstance(fault, PastLimit) else HloError, fault.message, fault.hint)
+
+    def edited(self, edits: Iterable[Edit]) -> str:
+        """Return the original text with the edits made. `.encode(self.encoding)` gives the file's bytes."""
+        pieces, position = [], 0
+        for edit in sorted(edits):
+            pieces += self.original[position : edit.start], edit.text
+            position = edit.end
+        return "".join([*pieces, self.original[position:]])

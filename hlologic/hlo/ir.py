@@ -1,0 +1,96 @@
+"""What a module's text says. Nothing here changes once it is built.
+
+A module holds its instructions as columns, one list for each field, because that is the cheapest form to
+build and to turn into rows. `Module.instruction` gathers one instruction's fields.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from hlologic.hlo.document import Document, InputWarning
+from hlologic.hlo.shapes import Shape
+
+Attributes = Mapping[str, str]
+"""Values as written, by key, in the order written."""
+
+
+class Call(NamedTuple):
+    role: str  # the attribute that names the callee
+    position: int  # within a list of callees, else 0
+    callee: int
+
+
+class Computation(NamedTuple):
+    """The instructions numbered from `start` up to `stop`."""
+
+    name: str
+    start: int
+    stop: int
+    root: int
+    offset: int
+    attributes: Attributes
+
+
+class Instruction(NamedTuple):
+    name: str
+    opcode: str
+    shape: Shape
+    operands: tuple[int, ...]
+    attributes: Attributes
+    literal: str | None  # what stands in the brackets of a parameter or a constant
+    control: tuple[int, ...]
+    calls: tuple[Call, ...]
+
+
+class Table(NamedTuple):
+    """One of the stack-frame tables, as the stretch of text that holds its entries."""
+
+    start: int
+    end: int
+
+
+class Module(NamedTuple):
+    """Computations and instructions are numbered from 0: callees before callers, operands before users."""
+
+    name: str
+    attributes: Attributes
+    computations: Sequence[Computation]
+    entry: int
+    names: Sequence[str]
+    opcodes: Sequence[str]
+    shapes: Sequence[Shape]
+    operands: Sequence[tuple[int, ...]]
+    instruction_attributes: Sequence[Attributes]
+    literals: Mapping[int, str]
+    control: Mapping[int, tuple[int, ...]]
+    calls: Mapping[int, tuple[Call, ...]]
+    offsets: Sequence[int]  # where each instruction starts in the document
+    tables: Mapping[str, Table]
+    document: Document
+    offset: int
+    warnings: Sequence[InputWarning]
+
+    @property
+    def file(self) -> str:
+        return self.document.file
+
+    @property
+    def line(self) -> int:
+        return self.document.line(self.offset)
+
+    def instruction(self, i: int) -> Instruction:
+        return Instruction(
+            self.names[i],
+            self.opcodes[i],
+            self.shapes[i],
+            self.operands[i],
+            self.instruction_attributes[i],
+            self.literals.get(i),
+            self.control.get(i, ()),
+            self.calls.get(i, ()),
+        )
+
+    def __repr__(self) -> str:
+        return f"<module {self.name}: {len(self.names)} instructions>"
