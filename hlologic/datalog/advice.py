@@ -1,0 +1,93 @@
+"""Warnings about rules that are legal, but most likely not what their author meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from hlologic.datalog import syntax as s
+from hlologic.datalog.compiled import doc_tags
+from hlologic.datalog.components import Context
+from hlologic.datalog.core import Aggregate, Atom, Literal, Relation
+from hlologic.datalog.declarations import Scope
+from hlologic.datalog.hints import closest, written
+from hlologic.datalog.terms import inner_variables, own_terms, variables
+
+
+def advise(
+    scope: Scope,
+    context: Context,
+    body: Sequence[s.Literal],
+    heads: Sequence[Atom],
+    lowered: Sequence[Literal],
+) -> None:
+    _check_values(scope, context, body)
+    if len(heads) < 2:
+        _check_products(scope, lowered)
+
+
+def _check_values(scope: Scope, context: Context, body: Sequence[s.Literal]) -> None:
+    """A column's `@values` tag lists what it usually holds. Anything else is legal, but may be misspelt."""
+    nodes = list(s.walk(body))
+    for atom in nodes:
+        if not isinstance(atom, s.Atom):
+            continue
+        relation = scope.relation(atom.name, atom.span, context)
+        for place, known in _known_values(relation):
+            for constant in _compared_with(atom.args[place], nodes):
+                if constant.value not in known:
+                    match = closest(constant.value, known)
+                    hint = (
+                        f'did you mean "{match}"?' if match else 'if it is right, write `as("...", symbol)`'
+                    )
+                    column = relation.columns[place].name
+                    message = f'"{constant.value}" is not a known `{column}` of `{atom.name}`, so it may match nothing'
+                    scope.warn(constant.span, message, hint)
+
+
+def _known_values(relation: Relation) -> Iterator[tuple[int, list[str]]]:
+    for tag, text in doc_tags(relation.doc) if "@values" in relation.doc else ():
+        if tag == "values" and text:
+            name, *values = text.split()
+            yield from (
+                (place, values) for place, column in enumerate(relation.columns) if column.name == name
+            )
+
+
+def _compared_with(term: s.Term, nodes: Sequence[s.Node]) -> list[s.Constant]:
+    found = [term]
+    if isinstance(term, s.Variable):
+        for node in nodes:
+            if isinstance(node, s.Comparison) and node.op in ("=", "!="):
+                if any(isinstance(arg, s.Variable) and arg.name == term.name for arg in node.args):
+                    found += node.args
+    return [each for each in found if isinstance(each, s.Constant) and isinstance(each.value, str)]
+
+
+def _check_products(scope: Scope, body: Sequence[Literal]) -> None:
+    """Warns where nothing links two groups of atoms, so that every pair of their rows matches."""
+    groups: list[tuple[set[str], list[Atom]]] = []
+    for literal in body:
+        names = set(variables(own_terms(literal)))
+        if isinstance(literal, Aggregate):
+            names.update(inner_variables(literal))
+        members = (
+            [literal] if isinstance(literal, Atom) and names and not _is_parameter(scope, literal) else []
+        )
+        linked = [group for group in groups if group[0] & names]
+        groups = [group for group in groups if not group[0] & names]
+        groups.append(
+            (
+                names.union(*(group[0] for group in linked)),
+                [a for group in linked for a in group[1]] + members,
+            )
+        )
+    firsts = [members[0] for _, members in groups if members]
+    if len(firsts) > 1 and firsts[1].span:
+        first, second = (written(atom.relation) for atom in firsts[:2])
+        message = f"`{second}` shares no variable with `{first}`, so this is a cross product of their rows"
+        scope.warn(firsts[1].span, message, "is a variable misspelt, or an atom that links them missing?")
+
+
+def _is_parameter(scope: Scope, atom: Atom) -> bool:
+    relation = scope.relations.get(atom.relation)
+    return relation is not None and "@parameter" in relation.doc

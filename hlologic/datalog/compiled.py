@@ -1,0 +1,91 @@
+"""A checked program with the names that its users may mention: what further rules and goals build on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hlologic.datalog.core import CheckedProgram, Column, Kind, Relation
+from hlologic.errors import RuleError
+from hlologic.source import Span
+
+
+class RuleSource(NamedTuple):
+    text: str
+    file: str = "<rules>"
+
+
+class Type(NamedTuple):
+    kind: Kind
+    lines: tuple[tuple[str, ...], ...]
+    """For each member of a union, or for the type alone, its ancestors from the root down to itself."""
+    opaque: bool = False
+    fields: tuple[Column, ...] = ()
+
+    @property
+    def root(self) -> str:
+        """Values can be compared when their types have the same root."""
+        return self.lines[0][0]
+
+
+class Branch(NamedTuple):
+    type: str
+    fields: tuple[Column, ...]
+
+
+class Signature(NamedTuple):
+    key: str
+    parameters: tuple[str, ...]
+    result: str
+
+
+class Directive(NamedTuple):
+    kind: str
+    """input, output, printsize or pragma."""
+    relation: str
+    """A key of the program's relations; empty for a pragma."""
+    parameters: Mapping[str, str]
+    span: Span
+
+
+PRIMITIVES: tuple[Kind, ...] = ("number", "symbol", "unsigned", "float")
+
+
+class Compiled(NamedTuple):
+    """A key is the declared name, with a `'` added for each earlier declaration that it shadows."""
+
+    program: CheckedProgram = CheckedProgram({}, {})
+    names: Mapping[str, str] = {}
+    """The key of each visible relation."""
+    docs: Mapping[str, str] = {}
+    """Each relation's doc comment by key, at hand without decoding the relation."""
+    sealed: frozenset[str] = frozenset()
+    """The keys of the library's relations."""
+    templates: Mapping[str, Relation] = {}
+    """`inline` relations, with their rules as they are before the check for safety."""
+    type_names: Mapping[str, str] = {name: name for name in PRIMITIVES}
+    types: Mapping[str, Type] = {name: Type(name, ((name,),)) for name in PRIMITIVES}
+    branches: Mapping[str, Branch] = {}
+    signatures: Mapping[str, Signature] = {}
+    """The visible declared functors, by name."""
+    directives: tuple[Directive, ...] = ()
+    warnings: tuple[RuleError, ...] = ()
+    """About the newest layer of rules only."""
+
+
+def doc_tags(doc: str) -> list[tuple[str, str]]:
+    """The `@tag text` entries of a doc comment. One runs on until a blank line or the next tag."""
+    tags: list[tuple[str, str]] = []
+    running = False
+    for line in doc.split("\n") if "@" in doc else ():
+        if line.startswith("@"):
+            tag, _, text = line[1:].partition(" ")
+            tags.append((tag, text.strip()))
+        elif running and line:
+            tags[-1] = (tags[-1][0], f"{tags[-1][1]}\n{line}")
+        running = line.startswith("@") or (running and bool(line))
+    return tags
+
+
+def has_tag(doc: str, tag: str) -> bool:
+    return any(name == tag for name, _ in doc_tags(doc))

@@ -1,0 +1,48 @@
+"""The parameters that `.input`, `.output`, `.printsize` and `.pragma` take."""
+
+from __future__ import annotations
+
+from hlologic.datalog.hints import did_you_mean
+from hlologic.datalog.syntax import DirectiveDecl
+from hlologic.errors import RuleError
+
+_COMMON = {"IO", "filename", "delimiter", "headers", "rfc4180", "compress"}
+_PARAMETERS = {
+    "input": _COMMON | {"columns", "fact-dir"},
+    "output": _COMMON | {"output-dir"},
+    "printsize": _COMMON,
+    "pragma": {
+        *("fact-dir", "output-dir", "no-warn"),
+        # These steer Soufflé's optimiser or its messages, and change no result.
+        *(
+            "jobs",
+            "legacy",
+            "magic-transform",
+            "magic-transform-exclude",
+            "inline-exclude",
+            "RamSIPS",
+            "SIPS",
+        ),
+        *("disable-transformers", "suppress-warnings", "warn", "wno", "verbose"),
+    },
+}
+_CHANNELS = {"input": ("file", "stdin"), "output": ("file", "stdout"), "printsize": ("file", "stdout")}
+
+
+def check_options(directive: DirectiveDecl) -> dict[str, str]:
+    kind, known = directive.kind, _PARAMETERS[directive.kind]
+    for key, value in directive.options:
+        if key.text == "IO" and kind in _CHANNELS and value.text not in _CHANNELS[kind]:
+            hint = f"use {' or '.join(_CHANNELS[kind])}; from Python, facts can come from any iterable"
+            raise value.span.error(RuleError, f"`IO={value.text}` is not supported in `.{kind}`", hint)
+    for key, value in directive.options:
+        if key.text not in known:
+            what = (
+                f'`.pragma "{key.text}"`' if kind == "pragma" else f"the parameter `{key.text}` of `.{kind}`"
+            )
+            raise key.span.error(RuleError, f"{what} is not supported", did_you_mean(key.text, known))
+        if key.text in ("headers", "rfc4180") and value.text not in ("true", "false"):
+            raise value.span.error(RuleError, f"`{key.text}` is `true` or `false`")
+        if key.text == "delimiter" and not value.text:
+            raise value.span.error(RuleError, "a delimiter cannot be empty")
+    return {key.text: value.text for key, value in directive.options}

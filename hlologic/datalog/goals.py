@@ -1,0 +1,124 @@
+"""Checks a goal: a rule's body, asked as a question."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from hlologic.datalog import syntax as s
+from hlologic.datalog.advice import advise
+from hlologic.datalog.alternatives import alternatives, localize
+from hlologic.datalog.compiled import Compiled
+from hlologic.datalog.components import Context
+from hlologic.datalog.core import Column, Compare, Const, Goal, Literal, Var
+from hlologic.datalog.declarations import Scope
+from hlologic.datalog.hints import did_you_mean, written
+from hlologic.datalog.inference import Typing
+from hlologic.datalog.inlining import Inliner
+from hlologic.datalog.lowering import Lowering, Resolver
+from hlologic.datalog.parser import parse_goal
+from hlologic.datalog.python_values import from_python
+from hlologic.datalog.safety import Safety
+from hlologic.datalog.terms import Substitution
+from hlologic.datalog.text import normalize
+from hlologic.errors import RuleError
+
+_LITERAL_KINDS = {str: "STRING", float: "FLOAT", int: "NUMBER"}
+
+
+def compile_goal(
+    compiled: Compiled,
+    text: str,
+    bindings: Mapping[str, Any] | None = None,
+    *,
+    resolve: Resolver | None = None,
+    warnings: list[RuleError] | None = None,
+    file: str = "<goal>",
+) -> Goal:
+    """The goal's columns are its variables outside aggregates, in order of first use.
+
+    `bindings` gives values to variables. `resolve` turns a binding or a string that stands for a value of an
+    opaque type into its id. Warnings are appended to `warnings`.
+    """
+    tree, first = parse_goal(normalize(text), file)
+    span, scope, serials = first.span, Scope(compiled), count(1)
+    bindings = bindings or {}
+    everywhere = _first_uses([tree], into_aggregates=True)
+    for name in bindings:
+        if name not in everywhere:
+            raise span.error(RuleError, f"the goal has no variable `{name}`", did_you_mean(name, everywhere))
+    outside = _first_uses([tree], into_aggregates=False)
+    wanted = {name: variable for name, variable in everywhere.items() if name in outside or name in bindings}
+
+    inliner = Inliner(compiled.templates, compiled.program.relations, serials)
+    columns: dict[str, Column] = {}
+    bodies: list[tuple[Literal, ...]] = []
+    for alternative in alternatives([tree], span):
+        present = _first_uses(alternative, into_aggregates=True)
+        for name, variable in wanted.items():
+            if name not in present and name not in bindings:
+                hint = "each alternative must bind every variable; write `_` for one that you do not need"
+                raise variable.span.error(
+                    RuleError, f"variable `{name}` is missing from an alternative", hint
+                )
+        typing, body, given = _typed(scope, alternative, wanted, bindings, resolve is not None)
+        lowering = Lowering(typing, serials, resolve)
+        values = {name: _value(lowering, name, constant) for name, constant in given.items()}
+        lowered = Substitution(lambda var: values.get(var.name, var)).body(lowering.body(body))  # noqa: B023
+        advise(scope, Context(), body, (), lowered)
+        lowered += tuple(Compare("=", Var(name), value, span) for name, value in values.items())
+        for expanded in inliner.expand(lowered, span):
+            bodies.append(Safety(lowering.places, span, serials).settle(expanded, list(map(Var, wanted))))
+        for name, variable in wanted.items():
+            column = Column(name, typing.root(variable), typing.kind(variable))
+            if columns.setdefault(name, column) != column:
+                message = f"`{name}` is {written(columns[name].type)} in one alternative and {column.type} in another"
+                raise variable.span.error(RuleError, message)
+    if warnings is not None:
+        warnings += scope.warnings.values()
+    return Goal(tuple(columns.values()), bodies, span)
+
+
+def _first_uses(nodes: Sequence[s.Node], *, into_aggregates: bool) -> dict[str, s.Variable]:
+    found: dict[str, s.Variable] = {}
+    for node in s.walk(nodes, into_aggregates=into_aggregates):
+        if isinstance(node, s.Variable):
+            found.setdefault(node.name, node)
+    return found
+
+
+def _typed(
+    scope: Scope,
+    alternative: list[s.Literal],
+    wanted: Mapping[str, s.Variable],
+    bindings: Mapping[str, Any],
+    names_are_ids: bool,
+) -> tuple[Typing, list[s.Literal], dict[str, s.Constant]]:
+    given = {name: s.Constant("BOUND", value, wanted[name].span) for name, value in bindings.items()}
+    _, body = localize(
+        [s.Atom("", list(wanted.values()), v.span) for v in list(wanted.values())[:1]], alternative
+    )
+
+    def infer() -> Typing:
+        equations = [s.Comparison("=", (wanted[name], value), value.span) for name, value in given.items()]
+        return Typing(scope, Context(), [*body, *equations], names_are_ids=names_are_ids)
+
+    typing = infer()
+    # Where the goal leaves a variable's type open, the value decides.
+    undecided = [
+        name for name in given if typing.is_open(wanted[name]) and type(bindings[name]) in _LITERAL_KINDS
+    ]
+    for name in undecided:
+        given[name] = given[name]._replace(kind=_LITERAL_KINDS[type(bindings[name])])
+    return infer() if undecided else typing, body, given
+
+
+def _value(lowering: Lowering, name: str, constant: s.Constant) -> Const:
+    scope, value = lowering.typing.scope, lowering.constant(constant)
+    try:
+        return Const(from_python(value, lowering.typing.root(constant), scope.types, scope.branches))
+    except ValueError as error:
+        raise constant.span.error(
+            RuleError, f"the value given for `{name}` has the wrong type: {error}"
+        ) from None

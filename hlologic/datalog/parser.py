@@ -1,0 +1,76 @@
+"""Runs the grammar's tables over tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from hlologic.datalog import actions
+from hlologic.datalog.lexer import tokens
+from hlologic.datalog.syntax import Disjunction, Item, Token
+from hlologic.datalog.tables import Tables, load_tables
+
+
+def parse_program(stream: Iterable[Token]) -> list[Item]:
+    items: list[Item] = _parse(list(stream), "program")
+    return items
+
+
+def parse_goal(text: str, file: str) -> tuple[Disjunction, Token]:
+    """The goal, and its first token."""
+    stream = list(tokens(text, file))
+    body: Disjunction = _parse(stream, "goal")
+    actions.check_size([body], stream[0].span)
+    return body, stream[0]
+
+
+@cache
+def _grammar() -> tuple[Tables, list[tuple[str, int, tuple[int, ...], Callable[..., Any] | None]]]:
+    tables = load_tables()
+    return tables, [
+        (symbol, size, kept, getattr(actions, name) if name else None)
+        for symbol, size, kept, name in tables.productions
+    ]
+
+
+def _parse(stream: Sequence[Token], start: str) -> Any:
+    tables, productions = _grammar()
+    table, end = tables.states, tables.ends[start]
+    states = [tables.starts[start]]
+    values: list[Any] = []
+    for index, token in enumerate(stream):
+        kind = token.kind
+        while (step := table[states[-1]].get(kind)) is not None and step < 0:
+            symbol, size, kept, action = productions[~step]
+            if size == 1:
+                if action:
+                    values[-1] = action(values[-1])
+                states[-1] = table[states[-2]][symbol]
+            else:
+                base = len(values) - size
+                parts = [values[base + k] for k in kept]
+                values[base:] = [action(*parts) if action else parts[0]]
+                del states[base + 1 :]
+                states.append(table[states[-1]][symbol])
+            if states[-1] == end and kind == "$END":
+                return values[0]
+        if step is None:
+            from hlologic.datalog.syntax_errors import explain
+
+            raise explain(stream, index, lambda kind: _accepts(states.copy(), kind, end), start)
+        states.append(step)
+        values.append(token)
+    raise AssertionError("tokens end with $END")
+
+
+def _accepts(states: list[int], kind: str, end: int) -> bool:
+    """Whether a token of this kind could come next. A state alone lists some that fail a few steps later."""
+    tables, productions = _grammar()
+    while (step := tables.states[states[-1]].get(kind)) is not None and step < 0:
+        symbol, size, _, _ = productions[~step]
+        del states[len(states) - size :]
+        states.append(tables.states[states[-1]][symbol])
+        if states[-1] == end:
+            return kind == "$END"
+    return step is not None

@@ -1,0 +1,106 @@
+"""Converts between Python's values and those in rows, checking them against declared types.
+
+A record is a tuple of its fields, `nil` is None, and a branch is a tuple of its name and its fields.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import index
+from typing import Any
+
+from hlologic.datalog.compiled import Branch, Signature, Type
+from hlologic.datalog.core import Column, Functor
+from hlologic.datalog.functors import MASK, single
+from hlologic.datalog.hints import written
+from hlologic.datalog.values import NIL, Record, Value, record
+
+
+def from_python(value: Any, key: str, types: Mapping[str, Type], branches: Mapping[str, Branch]) -> Value:
+    """Raises ValueError if the value is not of that type."""
+    done: list[Value] = []
+    # Lists are nested records, and may be far longer than Python's stack.
+    pending: list[tuple[Any, str] | tuple[None, str, int]] = [(value, key)]
+    while pending:
+        step = pending.pop()
+        if len(step) == 3:
+            start = len(done) - step[2]
+            done[start:] = [record(step[1], tuple(done[start:]))]
+            continue
+        value, key = step
+        declared = types[types[key].root]
+        if declared.kind not in ("record", "adt"):
+            done.append(_scalar(value, declared.kind))
+        elif value is None and declared.kind == "record":
+            done.append(NIL)
+        else:
+            branch, fields, items = _parts(value, declared, branches)
+            pending.append((None, branch, len(fields)))
+            pending += reversed([(item, field.type) for item, field in zip(items, fields, strict=True)])
+    return done[0]
+
+
+def _scalar(value: Any, kind: str) -> Value:
+    if kind == "symbol":
+        if isinstance(value, str):
+            return str.__str__(value)
+    elif kind == "float":
+        if hasattr(value, "__float__") and not isinstance(value, str):
+            return single(value)
+    elif hasattr(value, "__index__"):
+        number = int(index(value))
+        if kind == "number" or 0 <= number <= MASK:
+            return number
+    raise ValueError(f"{_brief(value)} is not {'an' if kind == 'unsigned' else 'a'} {kind}")
+
+
+def _parts(
+    value: Any, declared: Type, branches: Mapping[str, Branch]
+) -> tuple[str, Sequence[Column], Sequence[Any]]:
+    if isinstance(value, tuple | list):
+        if declared.kind == "record" and len(value) == len(declared.fields):
+            return "", declared.fields, value
+        branch = branches.get(value[0]) if value and isinstance(value[0], str) else None
+        if branch and branch.type == declared.root and len(value) == len(branch.fields) + 1:
+            return value[0], branch.fields, value[1:]
+    form = f"{len(declared.fields)} fields" if declared.kind == "record" else "a branch's name and its fields"
+    raise ValueError(f"{_brief(value)} is not a {written(declared.root)}, which is a tuple of {form}")
+
+
+def _brief(value: Any) -> str:
+    import reprlib
+
+    return reprlib.repr(value)
+
+
+def to_python(value: Value) -> Any:
+    if not isinstance(value, Record):
+        return value
+    done: dict[Record, Any] = {NIL: None}
+    pending = [value]
+    while pending:
+        top = pending[-1]
+        if waiting := [field for field in top.fields if isinstance(field, Record) and field not in done]:
+            pending += waiting
+        elif pending.pop() not in done:
+            fields = tuple(done[field] if isinstance(field, Record) else field for field in top.fields)
+            done[top] = (top.branch, *fields) if top.branch else fields
+    return done[value]
+
+
+def checked_functor(
+    function: Callable[..., Any],
+    signature: Signature,
+    types: Mapping[str, Type],
+    branches: Mapping[str, Branch],
+) -> Functor:
+    """A user's function, held to its declared result."""
+
+    def call(*args: Value) -> Value:
+        result = function(*map(to_python, args))
+        try:
+            return None if result is None else from_python(result, signature.result, types, branches)
+        except ValueError as error:
+            raise ValueError(f"`{written(signature.key)}` returned the wrong type: {error}") from None
+
+    return Functor(call, partial=True, fallible=True)

@@ -1,0 +1,114 @@
+"""A library's checked program as plain data, from which each relation is decoded when it is first used."""
+
+from __future__ import annotations
+
+import marshal
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hlologic.datalog import core
+from hlologic.datalog.compiled import Branch, Compiled, Signature, Type
+from hlologic.datalog.core import CheckedProgram, Functor, Relation
+from hlologic.datalog.functors import BUILT_IN, counters
+from hlologic.datalog.values import Record, record
+from hlologic.source import Span
+
+_CLASSES: list[type] = [
+    *(
+        tuple,
+        Span,
+        Type,
+        Branch,
+        Signature,
+        core.Var,
+        core.Const,
+        core.Wildcard,
+        core.Call,
+        core.Pack,
+        core.Atom,
+    ),
+    *(
+        core.Negation,
+        core.Compare,
+        core.Aggregate,
+        core.Generate,
+        core.Rule,
+        core.Subsumption,
+        core.Column,
+        Relation,
+    ),
+]
+_CODES = {kind: code for code, kind in enumerate(_CLASSES)}
+
+
+def _encode(value: Any) -> Any:
+    """A node becomes a list that starts with its class's code. A tuple is a node with nothing nested in it."""
+    if isinstance(value, tuple):
+        fields = [_encode(field) if isinstance(field, tuple | Record) else field for field in value]
+        if any(isinstance(field, tuple | list) for field in fields):
+            return [_CODES[type(value)], fields]
+        return _CODES[type(value)], fields
+    return [None, [value.branch, _encode(value.fields)]]
+
+
+def _decode(node: Any) -> Any:
+    code, fields = node
+    if type(node) is list:
+        fields = [_decode(field) if type(field) in (tuple, list) else field for field in fields]
+    return record(*fields) if code is None else tuple.__new__(_CLASSES[code], fields)  # type: ignore[type-var]
+
+
+class _Relations(Mapping[str, Relation]):
+    def __init__(self, encoded: Mapping[str, bytes]) -> None:
+        self._encoded = encoded
+        self._decoded: dict[str, Relation] = {}
+
+    def __getitem__(self, key: str) -> Relation:
+        return self._decoded.get(key) or self._decoded.setdefault(
+            key, _decode(marshal.loads(self._encoded[key]))
+        )
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._encoded
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._encoded)
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+
+def to_data(compiled: Compiled) -> dict[str, Any]:
+    """Leaves out directives and warnings, which a library has no use for."""
+    relations = {"relations": compiled.program.relations, "templates": compiled.templates}
+    tables: dict[str, Mapping[str, Any]] = {
+        "types": compiled.types,
+        "branches": compiled.branches,
+        "signatures": compiled.signatures,
+    }
+    return {
+        **{
+            part: {k: marshal.dumps(_encode(v)) for k, v in table.items()}
+            for part, table in relations.items()
+        },
+        **{part: {k: _encode(v) for k, v in table.items()} for part, table in tables.items()},
+        "names": dict(compiled.names),
+        "docs": dict(compiled.docs),
+        "type_names": dict(compiled.type_names),
+        "functors": [key for key in compiled.program.functors if key.startswith("@")],
+    }
+
+
+def from_data(data: Mapping[str, Any], functors: Mapping[str, Functor]) -> Compiled:
+    declared = {key: functors[key[1:]] for key in data["functors"]}
+    return Compiled(
+        program=CheckedProgram(_Relations(data["relations"]), BUILT_IN | counters() | declared),
+        names=data["names"],
+        docs=data["docs"],
+        sealed=frozenset(data["docs"]),
+        templates=_Relations(data["templates"]),
+        type_names=data["type_names"],
+        types={key: _decode(node) for key, node in data["types"].items()},
+        branches={key: _decode(node) for key, node in data["branches"].items()},
+        signatures={key: _decode(node) for key, node in data["signatures"].items()},
+    )

@@ -1,0 +1,65 @@
+"""The schema and the rules that come with hlologic, checked once and then read from a cache."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from hlologic import datalog
+from hlologic.datalog.cache import cached
+from hlologic.datalog.compiled import Compiled
+from hlologic.datalog.core import Functor
+from hlologic.datalog.stored import from_data, to_data
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
+
+def rules_folder() -> str:
+    """A wheel holds the rules inside the package, and a checkout beside it."""
+    installed = os.path.join(_PACKAGE, "_rules")
+    return installed if os.path.isdir(installed) else os.path.join(os.path.dirname(_PACKAGE), "rules")
+
+
+def rule_files() -> list[str]:
+    root = rules_folder()
+    return [path for folder in ("", "lib", "checks") for path in _files(os.path.join(root, folder), ".dl")]
+
+
+@cache
+def load() -> Compiled:
+    files = rule_files()
+    return from_data(
+        cached("library", _fingerprint(files), lambda: to_data(compile_files(files))), _functors()
+    )
+
+
+def compile_files(files: Sequence[str | os.PathLike[str]]) -> Compiled:
+    """Checks files as a library, with no cache, and keeps the warnings."""
+    sources = [datalog.read_rules(file) for file in files]
+    return datalog.compile_program(sources, functors=_functors(), library=True)
+
+
+def _functors() -> Mapping[str, Functor]:
+    try:
+        from hlologic.datalog.extras import FUNCTORS
+    except ModuleNotFoundError:
+        return {}
+    return FUNCTORS
+
+
+def _files(folder: str, suffix: str | tuple[str, ...]) -> list[str]:
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return [
+        os.path.join(folder, name) for name in names if name.endswith(suffix) and not name.startswith(".")
+    ]
+
+
+def _fingerprint(files: Sequence[str]) -> bytes:
+    """The rules, and the code that checks them."""
+    code = [*_files(os.path.join(_PACKAGE, "datalog"), (".py", ".lark")), os.path.join(_PACKAGE, "source.py")]
+    parts = []
+    for path in (*files, *code):
+        with open(path, "rb", buffering=0) as file:
+            parts += [os.fsencode(path), file.read()]
+    return b"\0".join(parts)
