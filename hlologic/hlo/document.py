@@ -40,6 +40,10 @@ class Fault(Exception):
         self.offset = offset
         self.hint = hint
 
+    def unplaced(self) -> Fault:
+        """The same fault, for one that was found in a copy of some text, where offsets mean nothing."""
+        return type(self)(self.message, None, self.hint)
+
 
 class PastLimit(Fault):
     """A fault that is a stated limit."""

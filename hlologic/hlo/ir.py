@@ -70,6 +70,7 @@ class Module(NamedTuple):
     tables: Mapping[str, Table]
     document: Document
     offset: int
+    end: int
     warnings: Sequence[InputWarning]
 
     @property

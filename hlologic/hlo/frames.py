@@ -1,0 +1,91 @@
+"""Source locations, from metadata and the stack-frame tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from hlologic.hlo.attributes import entries
+from hlologic.hlo.document import Fault
+from hlologic.hlo.ir import Module
+from hlologic.hlo.tokens import GAP, STRING, integer, unquote
+
+Place = tuple[str, int]
+
+_ENTRY = re.compile(rf"{GAP}([0-9]++)\s*+({STRING}|\{{[^{{}}]*+\}})")
+_LIBRARY = re.compile(
+    r"(?:^|[/\\])(?:site-packages|dist-packages|jax[/\\]_src|lib[/\\]python3[.0-9]*+)[/\\]|^<frozen "
+)
+
+
+def metadata_fields(text: str) -> dict[str, str]:
+    return dict(entries(text))
+
+
+class Frames:
+    """A module's stack-frame tables, read when first asked for."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    def place(self, metadata: dict[str, str]) -> Place | None:
+        """The user's line: the innermost outside installed libraries, or else the innermost."""
+        places = []
+        if "source_file" in metadata and "source_line" in metadata:
+            places.append((unquote(metadata["source_file"]), integer(metadata["source_line"], "source_line")))
+        frame = integer(metadata.get("stack_frame_id", "0"), "stack_frame_id")
+        # An excerpt has ids and no tables.
+        if frame and self._module.tables:
+            if frame not in self._places:
+                raise Fault(f"stack_frame_id={frame} is not in the table StackFrames")
+            places.append(self._places[frame])
+        return _innermost([place for place in places if place[0]])
+
+    def check(self) -> None:
+        self._places  # noqa: B018 (reading the tables is what checks them)
+
+    def _table(self, name: str) -> Iterator[tuple[int, str, int]]:
+        position, end = self._module.tables.get(name, (0, 0))
+        while found := _ENTRY.match(self._module.document.text, position, end):
+            position = found.end()
+            yield integer(found[1], f"an id in {name}"), found[2], found.start(1)
+
+    def _records(self, name: str, *keys: str) -> Iterator[tuple[int, list[int], int]]:
+        for number, text, offset in self._table(name):
+            try:
+                fields = metadata_fields(text)
+                yield number, [integer(fields.get(key, "0"), key) for key in keys], offset
+            except Fault as fault:
+                raise Fault(f"in the table {name}: {fault.message}", offset) from None
+
+    @cached_property
+    def _places(self) -> dict[int, Place]:
+        files = {number: unquote(text) for number, text, _ in self._table("FileNames")}
+        functions = {number for number, _, _ in self._table("FunctionNames")}
+        locations = {}
+        records = self._records("FileLocations", "file_name_id", "function_name_id", "line")
+        for number, (file, function, line), offset in records:
+            if file not in files:
+                raise Fault(f"file_name_id={file} is not in the table FileNames", offset)
+            if function and function not in functions:
+                raise Fault(f"function_name_id={function} is not in the table FunctionNames", offset)
+            locations[number] = files[file], line
+        frames = list(self._records("StackFrames", "file_location_id", "parent_frame_id"))
+        # XLA prints each parent one too high, so a table with a parent of 0 comes from another printer.
+        excess = 1 if all(parent for _, (_, parent), _ in frames) else 0
+        places: dict[int, Place] = {}
+        for number, (location, parent), offset in frames:
+            if location not in locations:
+                raise Fault(f"file_location_id={location} is not in the table FileLocations", offset)
+            if parent != excess and parent - excess not in places:
+                raise Fault(
+                    f"parent_frame_id={parent} names no earlier frame in the table StackFrames", offset
+                )
+            callers = [places[parent - excess]] if parent != excess else []
+            places[number] = _innermost([locations[location], *callers]) or locations[location]
+        return places
+
+
+def _innermost(places: list[Place]) -> Place | None:
+    return next((place for place in places if not _LIBRARY.search(place[0])), places[0] if places else None)
