@@ -128,6 +128,11 @@ def memory_space(group: Group) -> FactSource:
 
 
 @relation
+def layout_extras(group: Group) -> FactSource:
+    return _of_layouts(group, lambda layout: [(layout.rest,)])
+
+
+@relation
 def type_bits(group: Group) -> FactSource:
     return listed((name, found.bits) for name, found in ELEMENT_TYPES.items())
 

@@ -1,4 +1,4 @@
-"""Gathers a module's columns: resolves names, fills in omitted shapes, and refuses what cannot be a module."""
+"""Gathers a module's columns: resolves names, infers omitted shapes, and refuses what cannot be a module."""
 
 from __future__ import annotations
 

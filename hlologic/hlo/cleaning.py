@@ -80,7 +80,7 @@ def clean(text: str) -> Cleaned:
 
 
 def _has_title(text: str) -> bool:
-    """Whether a start that could be HLO, like `int main() {` or `x = f(y)`, has a module's header after it."""
+    """Whether a start that could be HLO, like `x = f(y)`, has a module's header after it."""
     start = skip_gap(text, 0, len(text))
     if text.startswith("HloModule", start):
         return False

@@ -304,9 +304,9 @@ def _set_dimension_size(op: Operation) -> Shape:
 
 _LIKE_FIRST_OPERAND = """
     acos acosh add-dependency asin asinh atanh batch-norm-inference cbrt ceil cholesky copy cosh cosine
-    count-leading-zeros domain erf exponential exponential-minus-one floor log log-plus-one logistic negate not
-    opt-barrier popcnt reverse round-nearest-afz round-nearest-even rsqrt select-and-scatter sign sine sinh sqrt
-    tan tanh while
+    count-leading-zeros domain erf exponential exponential-minus-one floor log log-plus-one logistic negate
+    not opt-barrier popcnt reverse round-nearest-afz round-nearest-even rsqrt select-and-scatter sign sine
+    sinh sqrt tan tanh while
 """
 _BINARY = """
     add and atan2 divide maximum minimum mulhi multiply or power remainder shift-left shift-right-arithmetic

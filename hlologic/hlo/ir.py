@@ -72,6 +72,8 @@ class Module(NamedTuple):
     offset: int
     end: int
     warnings: Sequence[InputWarning]
+    stage: str | None = None  # These two are set where the text's origin tells them; the text never does.
+    backend: str | None = None
 
     @property
     def file(self) -> str:

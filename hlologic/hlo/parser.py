@@ -117,9 +117,7 @@ class _Parser:
         scope = Scope(invents_parameters=True)
         stop = self._instructions(scope, position)
         if stop < self.end:
-            raise Fault(
-                "this closing brace has no computation to close: the start of the module is missing", stop
-            )
+            raise Fault("this closing brace has no computation to close: the module's start is missing", stop)
         self.builder.warn(position, "these instructions are in no computation, so the file may be an excerpt")
         return self.builder.close(scope, "main", position, None, NO_ATTRIBUTES)
 

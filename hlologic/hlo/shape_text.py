@@ -109,7 +109,7 @@ def _parse_layout(text: str) -> Layout:
             layout = layout._replace(element_size=_natural(inside, "an element size"))
         elif key == "S":
             layout = layout._replace(memory_space=_natural(inside, "a memory space"))
-        else:
+        elif (key, inside) not in (("L", "1"), ("M", "0")):  # the defaults
             rest.append(f"{key}({inside})")
     return layout._replace(rest="".join(rest))
 

@@ -1,0 +1,97 @@
+"""The bytes of an input, within the stated limits."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from hlologic.errors import HloError, LimitError
+from hlologic.hlo import limits
+from hlologic.inputs import dumps
+
+STANDARD_INPUT = "<stdin>"
+GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK = 1 << 22
+
+
+class Content(NamedTuple):
+    """All that reading needs from the disk, so that it can be hashed, or sent to another machine."""
+
+    file: str
+    data: bytes  # as stored, so perhaps compressed
+    backend: str | None = None  # These two come from the names of the file and its neighbours in a dump.
+    stage: str | None = None
+
+
+def fetch(path: str | os.PathLike[str]) -> Content:
+    """Read a file, or standard input for `-`."""
+    file = os.fspath(path)
+    if "\n" in file or "\0" in file:
+        raise HloError("expected a path, but this is text", hint="to read HLO text, use hlologic.loads")
+    try:
+        if file == "-":
+            file = STANDARD_INPUT
+            return Content(file, _standard_input())
+        with open(file, "rb") as stream:
+            _check_size(os.fstat(stream.fileno()).st_size, file)
+            return Content(file, _read(stream, file), *dumps.origin(file))
+    except IsADirectoryError:
+        if os.access(file, os.R_OK):
+            hint = "to read each module of a folder, use hlologic.load_each"
+            raise HloError("this is a folder, not a file", file=file, hint=hint) from None
+        raise HloError("cannot read the folder", file=file) from None
+    except OSError as error:
+        raise HloError(f"cannot read the file: {error.strerror or error}", file=file) from None
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None:
+        raise HloError("standard input is closed", file=STANDARD_INPUT)
+    if not hasattr(sys.stdin, "buffer"):  # as in a notebook
+        return sys.stdin.read().encode("utf-8", "replace")
+    return _read(sys.stdin.buffer, STANDARD_INPUT)
+
+
+def _check_size(size: int, file: str) -> None:
+    if size > limits.FILE_BYTES:
+        raise LimitError(f"the file is larger than the limit of {limits.FILE_BYTES:,} bytes", file=file)
+
+
+def _read(stream: IO[bytes], file: str) -> bytes:
+    data = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        _check_size(data.tell() + len(chunk), file)
+        data.write(chunk)
+    return data.getvalue()
+
+
+def decompressed(content: Content) -> bytes:
+    if not content.data.startswith(GZIP_MAGIC):
+        return content.data
+    # Measure before keeping anything, so that a refusal takes no memory.
+    size = 0
+    for chunk in _gzip_chunks(content):
+        size += len(chunk)
+        if size > limits.DECOMPRESSED_BYTES:
+            message = (
+                f"decompressed, the file is larger than the limit of {limits.DECOMPRESSED_BYTES:,} bytes"
+            )
+            raise LimitError(message, file=content.file)
+    return b"".join(_gzip_chunks(content))
+
+
+def _gzip_chunks(content: Content) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content.data)) as stream:
+            while chunk := stream.read(_CHUNK):
+                yield chunk
+    except EOFError:
+        raise HloError("the gzip file is truncated", file=content.file) from None
+    except (OSError, zlib.error) as error:
+        raise HloError(f"the gzip file is damaged: {error}", file=content.file) from None
