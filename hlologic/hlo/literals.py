@@ -28,7 +28,9 @@ def check(shape: Shape, text: str) -> None:
         return
     kind = ELEMENT_TYPES[shape.element_type].kind
     given = len(elements) // 2 if kind == "complex" else len(elements)
-    if given != shape.element_count and not shape.dynamic:
+    # XLA's own tests give arrays a lone value, and its parser lets that pass.
+    is_lone_value = given == 1 and "{" not in text
+    if given != shape.element_count and not shape.dynamic and not is_lone_value:
         raise Fault(f"the constant has {given} elements, but {shape.plain_text} has {shape.element_count}")
     if kind in _INTEGRAL:
         for element in distinct:
@@ -40,7 +42,7 @@ def integer_values(shape: Shape, text: str) -> list[int]:
     if shape.element_type not in ELEMENT_TYPES or ELEMENT_TYPES[shape.element_type].kind not in _INTEGRAL:
         return []
     elements = _elements(text)
-    if "..." in elements or shape.element_count is None:
+    if "..." in elements or len(elements) != shape.element_count:
         return []
     return [_integer_value(shape.element_type, element) for element in elements]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from hlologic.errors import HloError, LimitError
 from hlologic.hlo import limits
 
 _WORKER = os.path.join(os.path.dirname(__file__), "jaxlib_worker.py")
+_UNNAMED_FILE = re.compile(r'^([0-9]+ )"-"$', re.MULTILINE)
 _DESCRIPTIONS = {"stablehlo": "StableHLO (MLIR)", "proto": "a binary HLO proto"}
 
 
@@ -39,7 +41,9 @@ def to_hlo_text(kind: str, data: bytes, file: str) -> str:
     except OSError as error:
         raise HloError(f"cannot start Python to convert {what}: {error}", file=file) from None
     if done.returncode == 0:
-        return done.stdout.decode("utf-8", "replace")
+        # MLIR without locations of its own is located in "-", which is the user's file.
+        name = json.dumps(file, ensure_ascii=False)
+        return _UNNAMED_FILE.sub(lambda found: found[1] + name, done.stdout.decode("utf-8", "replace"))
     lines = done.stderr.decode("utf-8", "replace").strip().splitlines() or ["it gave no reason"]
     reason = (lines[-1] if done.returncode > 0 else f"it aborted: {lines[0]}")[:400]
     place = re.search(r":([0-9]{1,9}):[0-9]+", reason) if kind == "stablehlo" else None
