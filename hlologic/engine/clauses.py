@@ -1,0 +1,302 @@
+"""Rules in the flat form that the planner reads: atoms hold only variables, constants and wildcards."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from hlologic.datalog import core
+from hlologic.datalog.core import (
+    Atom,
+    Call,
+    Compare,
+    Const,
+    Functor,
+    Generate,
+    Negation,
+    Pack,
+    Term,
+    Var,
+    Wildcard,
+)
+from hlologic.source import Span
+
+COUNTING = ("count", "sum", "mean")
+"""The aggregates for which it matters how many times the body matches."""
+
+
+class Fields(NamedTuple):
+    """`whole` is the record with these fields. Either side can bind the other."""
+
+    whole: Var
+    args: tuple[Term, ...]
+    branch: str
+
+
+class Fold(NamedTuple):
+    """An aggregate, or with the ops `some` and `none` a test that a body has a match or has none."""
+
+    result: Var | None
+    op: str
+    target: Var | None
+    body: tuple[Literal, ...]
+    outer: tuple[str, ...]
+    kind: str = "number"
+
+
+Literal = Atom | Negation | Compare | Generate | Fields | Fold
+
+
+class Clause(NamedTuple):
+    relation: str
+    head: tuple[str, ...]
+    """Different variables."""
+    body: tuple[Literal, ...]
+    span: Span
+    rule: core.Rule | None = None
+
+
+def term_variables(*terms: Term | None) -> Iterator[str]:
+    for term in terms:
+        if isinstance(term, Var):
+            yield term.name
+        elif isinstance(term, Call | Pack):
+            yield from term_variables(*term.args)
+
+
+def variables(literal: Literal) -> Iterator[str]:
+    """Each occurrence of a variable that the enclosing body can see."""
+    if isinstance(literal, Atom):
+        return term_variables(*literal.args)
+    if isinstance(literal, Negation):
+        return term_variables(*literal.atom.args)
+    if isinstance(literal, Compare):
+        return term_variables(literal.left, literal.right)
+    if isinstance(literal, Generate):
+        return term_variables(literal.result, literal.call)
+    if isinstance(literal, Fields):
+        return term_variables(literal.whole, *literal.args)
+    return term_variables(literal.result, *map(Var, literal.outer))
+
+
+def atoms(body: Iterable[Literal | core.Literal]) -> Iterator[Atom]:
+    """Every atom, the negated and the aggregated ones too."""
+    for literal in body:
+        if isinstance(literal, Atom):
+            yield literal
+        elif isinstance(literal, Negation):
+            yield literal.atom
+        elif isinstance(literal, Fold | core.Aggregate):
+            yield from atoms(literal.body)
+
+
+def functors_used(*parts: Literal | Term) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, Call):
+            yield part.functor
+        if isinstance(part, Call | Pack):
+            yield from functors_used(*part.args)
+        elif isinstance(part, Compare):
+            yield from functors_used(part.left, part.right)
+        elif isinstance(part, Generate):
+            yield from functors_used(part.call)
+        elif isinstance(part, Fold):
+            yield from functors_used(*part.body)
+
+
+def constants(atom: Atom) -> dict[int, object]:
+    return {column: arg.value for column, arg in enumerate(atom.args) if isinstance(arg, Const)}
+
+
+def can_run(literal: Literal, bound: set[str]) -> bool:
+    """Whether a literal can be evaluated, after which all its variables are bound."""
+    if isinstance(literal, Atom):
+        return True
+    if isinstance(literal, Fold):
+        return bound.issuperset(literal.outer)
+    if isinstance(literal, Generate):
+        return bound.issuperset(term_variables(literal.call))
+    if isinstance(literal, Fields):
+        buildable = not any(isinstance(arg, Wildcard) for arg in literal.args)
+        return literal.whole.name in bound or (buildable and bound.issuperset(term_variables(*literal.args)))
+    if isinstance(literal, Compare) and literal.op == "=":
+        for side, other in ((literal.left, literal.right), (literal.right, literal.left)):
+            if isinstance(side, Var) and bound.issuperset(term_variables(other)):
+                return True
+    return bound.issuperset(variables(literal))
+
+
+def runnable(body: Iterable[Literal], given: Iterable[str] = ()) -> tuple[tuple[Literal, ...], set[str]]:
+    """The part of a body that can be evaluated by itself, and the variables bound after it."""
+    bound, waiting, ready = set(given), list(body), []
+    while found := [literal for literal in waiting if can_run(literal, bound)]:
+        waiting = [literal for literal in waiting if not can_run(literal, bound)]
+        ready += found
+        bound.update(name for literal in found for name in variables(literal))
+    return tuple(ready), bound
+
+
+def joined_to(names: Iterable[str], body: Iterable[Literal]) -> set[str]:
+    """The variables that some chain of literals links with these."""
+    joined, links = set(names), [set(variables(literal)) for literal in body]
+    while more := [link for link in links if link & joined and not link <= joined]:
+        joined.update(*more)
+    return joined
+
+
+def flatten(head: Atom, body: Sequence[core.Literal], span: Span, functors: Mapping[str, Functor]) -> Clause:
+    flattener = _Flattener(functors, count())
+    flattener.add_all(body)
+    names: list[str] = []
+    for arg in head.args:
+        repeated = isinstance(arg, Var) and arg.name in names
+        names.append(arg.name if isinstance(arg, Var) and not repeated else flattener.named(arg).name)
+    volatile = any(functors[name].volatile for name in functors_used(*flattener.body) if name in functors)
+    return Clause(head.relation, tuple(names), tidy(flattener.body, names, counting=volatile), span)
+
+
+def tidy(body: Sequence[Literal], needed: Iterable[str], counting: bool = False) -> tuple[Literal, ...]:
+    """Put known constants and wildcards into atoms, and sort, so that the written order cannot sway the plan."""
+    known: dict[str, Term] = {}
+    for literal in body:
+        if isinstance(literal, Compare) and literal.op == "=":
+            for side, other in ((literal.left, literal.right), (literal.right, literal.left)):
+                if isinstance(side, Var) and isinstance(other, Const):
+                    known[side.name] = other
+    if not counting:
+        uses = Counter(name for literal in body for name in variables(literal))
+        uses.update(needed)
+        known.update((name, Wildcard()) for name, n in uses.items() if n == 1 and name not in known)
+
+    def simplified(literal: Literal) -> Literal:
+        if not isinstance(literal, Atom):
+            return literal
+        return Atom(
+            literal.relation, tuple(known.get(a.name, a) if isinstance(a, Var) else a for a in literal.args)
+        )
+
+    tidied = sorted(map(simplified, body), key=_sort_key)
+    return tuple(tidied if counting else _with_side_conditions_folded(tidied, set(needed)))
+
+
+def _sort_key(literal: Literal) -> tuple[str, str, list[str]]:
+    atom = literal.atom if isinstance(literal, Negation) else literal
+    return type(literal).__name__, atom.relation if isinstance(atom, Atom) else "", list(variables(literal))
+
+
+def _with_side_conditions_folded(body: list[Literal], needed: set[str]) -> list[Literal]:
+    """A part of a body that shares no variable with the rest or the head is one test, not a cross product."""
+    parts: list[tuple[set[str], list[Literal]]] = []
+    for literal in body:
+        names, members = set(variables(literal)), [literal]
+        for part in [part for part in parts if part[0] & names]:
+            parts.remove(part)
+            names, members = names | part[0], part[1] + members
+        parts.append((names, members))
+    if len(parts) == 1:
+        return body
+    folded: list[Literal] = []
+    for names, members in parts:
+        stands_apart = names and not names & needed and all(isinstance(m, Atom | Negation) for m in members)
+        folded += [Fold(None, "some", None, tuple(members), ())] if stands_apart else members
+    return folded
+
+
+class _Flattener:
+    def __init__(self, functors: Mapping[str, Functor], serials: Iterator[int]) -> None:
+        self.body: list[Literal] = []
+        self._functors = functors
+        self._serials = serials
+
+    def _fresh(self) -> Var:
+        return Var(f"#{next(self._serials)}")
+
+    def named(self, term: Term) -> Var:
+        """A new variable that equals the term."""
+        name = self._fresh()
+        self._equate(name, term)
+        return name
+
+    def _simple(self, term: Term) -> Term:
+        return self.named(term) if isinstance(term, Call | Pack) else term
+
+    def _expression(self, term: Term) -> Term:
+        """Move out what may fail, so that what is left always has a value."""
+        if isinstance(term, Pack):
+            return self.named(term)
+        if not isinstance(term, Call):
+            return term
+        call = Call(term.functor, tuple(map(self._expression, term.args)))
+        functor = self._functors.get(term.functor)
+        if functor is None or not (functor.partial or functor.volatile):
+            return call
+        result = self._fresh()
+        self.body.append(Compare("=", result, call))
+        return result
+
+    def _equate(self, left: Term, right: Term) -> None:
+        if isinstance(left, Wildcard) or isinstance(right, Wildcard):
+            return
+        if isinstance(left, Pack):
+            left, right = right, left
+        if not isinstance(right, Pack):
+            self.body.append(Compare("=", self._expression(left), self._expression(right)))
+        elif not isinstance(left, Pack):
+            whole = left if isinstance(left, Var) else self.named(left)
+            self.body.append(Fields(whole, tuple(map(self._simple, right.args)), right.branch))
+        else:
+            self.body.append(Compare("=", Const(left.branch), Const(right.branch)))
+            for pair in zip(left.args, right.args, strict=False):
+                self._equate(*pair)
+
+    def add_all(self, body: Iterable[core.Literal]) -> None:
+        for literal in body:
+            if isinstance(literal, Atom):
+                self.body.append(Atom(literal.relation, tuple(map(self._simple, literal.args))))
+            elif isinstance(literal, Negation):
+                self._add_negation(literal.atom)
+            elif isinstance(literal, Compare):
+                self._add_comparison(literal)
+            elif isinstance(literal, Generate):
+                call = Call(literal.call.functor, tuple(map(self._expression, literal.call.args)))
+                self.body.append(Generate(literal.result, call))
+            else:
+                self._add_aggregate(literal)
+
+    def _add_comparison(self, compare: Compare) -> None:
+        if compare.op == "=":
+            self._equate(compare.left, compare.right)
+        elif compare.op == "!=" and any(map(_has_wildcard, (compare.left, compare.right))):
+            self._add_none(compare._replace(op="="))
+        else:
+            self.body.append(
+                Compare(compare.op, self._expression(compare.left), self._expression(compare.right))
+            )
+
+    def _add_negation(self, atom: Atom) -> None:
+        if any(isinstance(arg, Pack) and _has_wildcard(arg) for arg in atom.args):
+            self._add_none(atom)
+        else:
+            self.body.append(Negation(Atom(atom.relation, tuple(map(self._simple, atom.args)))))
+
+    def _add_none(self, literal: Atom | Compare) -> None:
+        inner = _Flattener(self._functors, self._serials)
+        inner.add_all([literal])
+        self.body.append(
+            Fold(None, "none", None, tuple(inner.body), tuple(dict.fromkeys(variables(literal))))
+        )
+
+    def _add_aggregate(self, aggregate: core.Aggregate) -> None:
+        inner = _Flattener(self._functors, self._serials)
+        inner.add_all(aggregate.body)
+        target = aggregate.target
+        if target is not None and not isinstance(target, Var):
+            target = inner.named(target)
+        body = tidy(inner.body, [*aggregate.outer, *term_variables(target)], aggregate.op in COUNTING)
+        self.body.append(Fold(aggregate.result, aggregate.op, target, body, aggregate.outer, aggregate.kind))
+
+
+def _has_wildcard(term: Term) -> bool:
+    return isinstance(term, Wildcard) or (isinstance(term, Pack) and any(map(_has_wildcard, term.args)))

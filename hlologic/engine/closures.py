@@ -1,0 +1,122 @@
+"""Recognises a closure by the shape of its rules, whatever it is called."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
+
+from hlologic.datalog.core import Atom, Var
+from hlologic.datalog.values import Row
+from hlologic.engine.clauses import Clause, atoms, functors_used, joined_to, runnable, variables
+from hlologic.engine.context import Context
+from hlologic.engine.definitions import Definition
+from hlologic.engine.flat import evaluate_flat
+from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.bit_store import BitStore
+from hlologic.engine.stores.closure import Closure
+
+_MOST_SPELLED_OUT = 500_000
+"""Steps that are bit rows with more pairs than this are left to the general fixpoint."""
+
+
+class Steps(NamedTuple):
+    """The rules for the pairs by which a row grows at its start and at its end; neither, if it is transitive."""
+
+    before: list[Clause]
+    after: list[Clause]
+
+
+def closure_steps(context: Context, definition: Definition) -> Steps | None:
+    if definition.arity != 2 or not definition.is_plain or definition.relation.order_column is not None:
+        return None
+    if any(column.kind == "float" for column in definition.relation.columns):
+        return None
+    steps, transitive = Steps([], []), False
+    for rule in definition.relation.rules:
+        if all(atom.relation != definition.name for atom in atoms(rule.body)):
+            continue
+        clause = definition.clause(rule)
+        if _is_transitive(clause):
+            transitive = True
+        elif not _is_pure(context, clause):
+            return None
+        elif step := _step(clause, kept=0):
+            steps.after.append(step)
+        elif step := _step(clause, kept=1):
+            steps.before.append(step)
+        else:
+            return None
+    return steps if transitive != bool(steps.before or steps.after) else None
+
+
+def _is_pure(context: Context, clause: Clause) -> bool:
+    """A step is derived for all pairs, reached or not, so it must not be able to fail."""
+    used = (context.functors.get(name) for name in functors_used(*clause.body))
+    return not any(functor and (functor.fallible or functor.volatile) for functor in used)
+
+
+def _is_transitive(clause: Clause) -> bool:
+    start, end = map(Var, clause.head)
+    pairs = {
+        literal.args
+        for literal in clause.body
+        if isinstance(literal, Atom) and literal.relation == clause.relation
+    }
+    middles = {arg for pair in pairs for arg in pair if isinstance(arg, Var)} - {start, end}
+    return len(clause.body) == 2 and any(pairs == {(start, middle), (middle, end)} for middle in middles)
+
+
+def _step(clause: Clause, kept: int) -> Clause | None:
+    """If the rule passes one column through untouched, the rule for the pairs by which it moves the other."""
+    recursive = [atom for atom in atoms(clause.body) if atom.relation == clause.relation]
+    if len(recursive) != 1 or recursive[0].args[kept] != Var(clause.head[kept]):
+        return None
+    old, new = recursive[0].args[1 - kept], clause.head[1 - kept]
+    rest = tuple(literal for literal in clause.body if literal is not recursive[0])
+    if (
+        not isinstance(old, Var)
+        or old.name == new
+        or any(clause.head[kept] in variables(other) for other in rest)
+    ):
+        return None
+    safe, bound = runnable(rest)
+    if len(safe) < len(rest) or not bound >= {old.name, new} or new not in joined_to([old.name], rest):
+        return None
+    return clause._replace(head=(old.name, new) if kept == 0 else (new, old.name), body=rest)
+
+
+def evaluate_closure(context: Context, definition: Definition, steps: Steps, base: Store) -> Store | None:
+    """`base` is what the rules that do not recurse derive."""
+    stores = [base]
+    for clauses in steps:
+        live = [c for c in clauses if not (c.rule and context.cannot_fire(c.rule, [definition.name]))]
+        stores.append(evaluate_flat(context, 2, live))
+    if any(isinstance(store, BitStore) and store.size() > _MOST_SPELLED_OUT for store in stores):
+        return None
+    pairs, before, after = map(_pairs, stores)
+    if not steps.before and not steps.after:
+        after = pairs
+    before, after = (pairs if _are_equal(part, pairs) else part for part in (before, after))
+    if before is pairs and not after:  # They commute, and one form is enough to tune.
+        before, after = after, before
+    if not before and not after:
+        return base
+    span = definition.relation.span
+    context.budget.blame(definition.name, span)
+    context.journal.note(
+        definition.name, span, "closure: bit rows in one pass over the graph, or a search for each key"
+    )
+    return Closure((before, pairs, after), context.interned, context.budget)
+
+
+def _pairs(store: Store) -> Collection[Row]:
+    return list(store) if isinstance(store, BitStore) else store
+
+
+def _are_equal(first: Collection[Row], second: Collection[Row]) -> bool:
+    return (
+        len(first) == len(second)
+        and all(row in second for row in islice(first, 4))
+        and set(first) == set(second)
+    )

@@ -1,0 +1,65 @@
+"""What each way of evaluating a stratum works with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from hlologic.datalog.core import Atom, Functor, Rule
+from hlologic.datalog.values import Row
+from hlologic.engine.bits import Interned
+from hlologic.engine.clauses import Clause, constants
+from hlologic.engine.codegen import generate
+from hlologic.engine.journal import Journal
+from hlologic.engine.limits import Budget
+from hlologic.engine.plan import Plan
+from hlologic.engine.planner import Planner, Strategy
+from hlologic.engine.runtime import Run
+from hlologic.engine.stores.base import Store
+
+_CHUNK = 1 << 14
+
+
+class Context(NamedTuple):
+    store: Callable[[str], Store]
+    """Gives a relation, computing it first if need be."""
+    is_ready: Callable[[str], bool]
+    """Whether a relation can be had without running a rule."""
+    functors: Mapping[str, Functor]
+    budget: Budget
+    interned: Interned
+    journal: Journal
+    strategy: Strategy
+
+    def seeing(self, stores: Mapping[str, Store]) -> Context:
+        """The same, with relations that are under construction."""
+        outer = self.store
+        return self._replace(store=lambda name: stores[name] if name in stores else outer(name))
+
+    def planner(self) -> Planner:
+        return Planner(self.store, self.functors, self.interned, self.strategy)
+
+    def compile(self, clause: Clause, plan: Plan) -> Callable[[], Run]:
+        self.journal.note(clause.relation, clause.span, plan)
+        return generate(plan, self.functors, self.budget)
+
+    def cannot_fire(self, rule: Rule, unfinished: Collection[str] = ()) -> bool:
+        """Whether a positive atom is empty. Computes no more of the rule's relations than it takes to tell."""
+        atoms = [atom for atom in rule.body if isinstance(atom, Atom) and atom.relation not in unfinished]
+        for atom in sorted(atoms, key=lambda atom: not self.is_ready(atom.relation)):
+            store, fixed = self.store(atom.relation), constants(atom)
+            if store.is_empty() or (fixed and store.restricted(fixed)[0].is_empty()):
+                return True
+        return False
+
+    def collect(self, rows: Iterator[Row]) -> set[Row]:
+        """Gather rows a chunk at a time, so that a runaway join meets its budget early."""
+        chunk = list(islice(rows, _CHUNK))
+        found = set(chunk)
+        while len(chunk) == _CHUNK:
+            self.budget.foresee(len(found))
+            self.budget.check()
+            chunk = list(islice(rows, _CHUNK))
+            found.update(chunk)
+        return found

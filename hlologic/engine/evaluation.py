@@ -1,0 +1,98 @@
+"""Computes one stratum, by the cheapest method that its rules allow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import chain
+
+from hlologic.datalog.core import Const
+from hlologic.engine.bits import NotDenseError
+from hlologic.engine.closures import closure_steps, evaluate_closure
+from hlologic.engine.context import Context
+from hlologic.engine.definitions import Definition
+from hlologic.engine.fixpoint import evaluate_fixpoint
+from hlologic.engine.flat import evaluate_flat
+from hlologic.engine.ordered import evaluate_ordered
+from hlologic.engine.planner import Strategy
+from hlologic.engine.runtime import FunctorError
+from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.table import Table
+from hlologic.engine.stratum import Stratum
+from hlologic.errors import HlologicError, RuleError
+
+_SHOWN_CHARACTERS = 40
+
+
+def evaluate(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> Mapping[str, Store]:
+    while True:
+        try:
+            return _attempt(context, stratum, facts)
+        except NotDenseError:
+            if not context.strategy.bits:
+                raise
+            context = context._replace(strategy=Strategy(bits=False))
+        except FunctorError as failure:
+            if context.strategy.careful:
+                raise _reported(context, failure) from failure.cause
+            # The plan may have called the functor before an atom that rules its arguments out.
+            context = context._replace(strategy=Strategy(bits=False, careful=True))
+
+
+def _attempt(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> Mapping[str, Store]:
+    starts = {name: _starts(context, stratum, name, facts.get(name)) for name in stratum}
+    recurses = any(stratum.recursive_rules())
+    if recurses and any(definition.relation.order_column is not None for definition in stratum.values()):
+        return evaluate_ordered(context, stratum, starts)
+    if not any(starts.values()):
+        return {name: Table(definition.arity, ()) for name, definition in stratum.items()}
+    name, definition = next(iter(stratum.items()))
+    if len(stratum) == 1 and definition.is_plain:
+        if not recurses:
+            return {name: _united(context, definition, starts[name])}
+        steps = closure_steps(context, definition) if context.strategy.bits else None
+        if steps is not None:
+            closure = evaluate_closure(context, definition, steps, _united(context, definition, starts[name]))
+            if closure is not None:
+                return {name: closure}
+    return evaluate_fixpoint(context, stratum, starts)
+
+
+def _starts(context: Context, stratum: Stratum, name: str, facts: Store | None) -> list[Store]:
+    """The rows of a relation that need no recursion, in a few stores, none of them empty."""
+    definition = stratum[name]
+    clauses, stated = stratum.starting_clauses(context, name), set()
+    for rule in definition.relation.rules:
+        if not rule.body:
+            row = tuple(arg.value for arg in rule.head.args if isinstance(arg, Const))
+            if len(row) == definition.arity:
+                stated.add(row)
+            else:
+                clauses.append(definition.clause(rule))
+    stores = [facts, Table(definition.arity, stated), evaluate_flat(context, definition.arity, clauses)]
+    return [store for store in stores if store is not None and not store.is_empty()]
+
+
+def _united(context: Context, definition: Definition, stores: list[Store]) -> Store:
+    if len(stores) == 1:
+        return stores[0]
+    context.budget.blame(definition.name, definition.relation.span)
+    return Table(definition.arity, context.collect(chain(*stores)))
+
+
+def _reported(context: Context, failure: FunctorError) -> HlologicError:
+    budget, cause = context.budget, failure.cause
+    if isinstance(cause, OverflowError | MemoryError):
+        return budget.exceeded(f"made too large a value with `{failure.name}`: {cause}", None)
+    shown = ", ".join(map(_shown, failure.arguments))
+    reason = (
+        "division by zero" if isinstance(cause, ZeroDivisionError) else str(cause) or type(cause).__name__
+    )
+    message = f"`{failure.name}` failed on ({shown}) in {budget.subject()}: {reason}"
+    return budget.span.error(RuleError, message) if budget.span else RuleError(message)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, int) and value.bit_length() > 3 * _SHOWN_CHARACTERS:
+        return f"an integer of {value.bit_length()} bits"
+    text = repr(value) if isinstance(value, int | float | str) else "a record"
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."

@@ -1,0 +1,209 @@
+"""The engine's front: computes relations when they are first asked for, and keeps them."""
+
+from __future__ import annotations
+
+from collections import ChainMap, Counter
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+from typing import Literal as OneOf
+
+from hlologic.datalog.core import Atom, CheckedProgram, Const, Goal, Relation, Rule, Var
+from hlologic.datalog.values import FactSource, Row, Value
+from hlologic.engine.bits import Interned
+from hlologic.engine.clauses import functors_used
+from hlologic.engine.closures import closure_steps
+from hlologic.engine.context import Context
+from hlologic.engine.definitions import Definition, definition_of
+from hlologic.engine.demand import specialise
+from hlologic.engine.evaluation import evaluate
+from hlologic.engine.graphs import components
+from hlologic.engine.journal import Journal, RuleProfile
+from hlologic.engine.limits import Budget, Limits
+from hlologic.engine.planner import Strategy
+from hlologic.engine.stores.base import Store, matching
+from hlologic.engine.stores.facts import fact_store
+from hlologic.engine.stores.table import Table
+from hlologic.engine.stratum import Stratum
+
+_STRATEGIES = {"auto": Strategy(), "sets": Strategy(bits=False), "bits": Strategy(prefer_bits=True)}
+_MOST_NESTED = 25
+"""Relations wait for each other on Python's stack up to this depth. Below it they are computed from the bottom up."""
+_SELECTIONS_ON_DEMAND = 2
+"""After this many, a relation is computed whole, which makes the rest cheap."""
+
+
+class Engine:
+    def __init__(
+        self,
+        program: CheckedProgram,
+        facts: Mapping[str, FactSource],
+        limits: Limits | None = None,
+        store: OneOf["auto", "sets", "bits"] = "auto",
+    ) -> None:
+        self.program = program
+        self._facts = facts
+        self._stores: dict[str, Store] = {}
+        self._strata: dict[str, Stratum] = {}
+        self._parent: Engine | None = None
+        self._replaced: Collection[str] = ()
+        self._inherited: dict[str, bool] = {}
+        self._selections: Counter[str] = Counter()
+        self._depth = 0
+        self._context = Context(
+            self.relation,
+            self._is_ready,
+            program.functors,
+            Budget(limits or Limits()),
+            Interned(),
+            Journal(),
+            _STRATEGIES[store],
+        )
+
+    def relation(self, name: str) -> Store:
+        if name not in self._stores:
+            with self._context.budget:
+                self._compute(name)
+        return self._stores[name]
+
+    def query(self, goal: Goal) -> Store:
+        head = Atom("", tuple(Var(column.name) for column in goal.columns))
+        rules = tuple(Rule(head, body, goal.span) for body in goal.bodies)
+        made = specialise(Relation("", goal.columns, goal.span, rules), self._specialisable)
+        return _Scratch(self, made).relation("")
+
+    def select(self, name: str, constants: Mapping[int, Value]) -> Iterable[Row]:
+        """The rows that have these values in these columns."""
+        self._selections[name] += 1
+        relation = (
+            self._specialisable(name)
+            if constants and self._selections[name] <= _SELECTIONS_ON_DEMAND
+            else None
+        )
+        if relation is None:
+            with self._context.budget:
+                return matching(self.relation(name), constants)
+        args = tuple(
+            Const(constants[n]) if n in constants else Var(f"v{n}") for n in range(len(relation.columns))
+        )
+        goal = Relation(
+            "", relation.columns, relation.span, (Rule(Atom("", args), (Atom(name, args),), relation.span),)
+        )
+        return _Scratch(self, specialise(goal, self._specialisable)).relation("")
+
+    def holds(self, name: str, row: Row) -> bool:
+        return any(True for _ in self.select(name, dict(enumerate(row))))
+
+    def derive(self, program: CheckedProgram, facts: Mapping[str, FactSource] | None = None) -> Engine:
+        """An engine for another program or other facts, which shares the relations that they leave as they are."""
+        chained: list[Any] = [facts or {}, self._facts]
+        child = Engine(program, ChainMap(*chained))
+        child._parent, child._replaced = self, set(facts or ())
+        child._context = self._context._replace(
+            store=child.relation, is_ready=child._is_ready, functors=program.functors
+        )
+        return child
+
+    def explain(self) -> str:
+        """The plans that have run so far."""
+        return self._context.journal.explain()
+
+    def profile(self) -> list[RuleProfile]:
+        """What each rule has cost so far, dearest first."""
+        return self._context.journal.profile()
+
+    def _definition(self, name: str) -> Definition:
+        return definition_of(self.program.relations[name], self.program.functors)
+
+    def _stratum(self, name: str) -> Stratum:
+        def unplaced(name: str) -> list[str]:
+            return [other for other in self._definition(name).dependencies if other not in self._strata]
+
+        if name not in self._strata:
+            for names in components([name], unplaced):
+                stratum = Stratum((member, self._definition(member)) for member in names)
+                self._inherited.update(dict.fromkeys(names, self._is_unchanged(stratum)))
+                self._strata.update(dict.fromkeys(names, stratum))
+        return self._strata[name]
+
+    def _is_unchanged(self, stratum: Stratum) -> bool:
+        return self._parent is not None and all(
+            name not in self._replaced
+            and self._parent.program.relations.get(name) is definition.relation
+            and all(other in stratum or self._inherited[other] for other in definition.dependencies)
+            for name, definition in stratum.items()
+        )
+
+    def _is_ready(self, name: str) -> bool:
+        if name in self._stores or not self.program.relations[name].rules:
+            return True
+        self._stratum(name)
+        return self._parent is not None and self._inherited[name] and self._parent._is_ready(name)
+
+    def _compute(self, name: str) -> None:
+        stratum = self._stratum(name)
+        if self._parent is not None and self._inherited[name]:
+            self._stores[name] = self._parent.relation(name)
+            return
+        if self._depth == _MOST_NESTED:
+            self._compute_dependencies(name)
+        self._depth += 1
+        try:
+            facts = {n: fact_store(d.arity, self._facts[n]) for n, d in stratum.items() if n in self._facts}
+            definition = stratum[name]
+            if definition.relation.rules or not definition.is_plain:
+                self._stores.update(evaluate(self._context, stratum, facts))
+            else:
+                self._stores[name] = facts[name] if facts else Table(definition.arity, ())
+        finally:
+            self._depth -= 1
+
+    def _compute_dependencies(self, name: str) -> None:
+        def missing(name: str) -> list[str]:
+            return [other for other in self._definition(name).dependencies if other not in self._stores]
+
+        self._depth += 1
+        try:
+            for names in list(components([name], missing))[:-1]:
+                self.relation(names[0])
+        finally:
+            self._depth -= 1
+
+    def _specialisable(self, name: str) -> Relation | None:
+        """The relation, if deriving a part of it is sound and could save work."""
+        if self._is_ready(name) or name in self._facts:
+            return None
+        stratum, functors = self._stratum(name), self.program.functors
+        definition = stratum[name]
+        if any(
+            not member.is_plain or member.relation.order_column is not None for member in stratum.values()
+        ):
+            return None
+        if not any(rule.body for rule in definition.relation.rules):
+            return None
+        if len(stratum) == 1 and self._context.strategy.bits and closure_steps(self._context, definition):
+            return None  # A closure answers by search.
+        used = (f for rule in definition.relation.rules for f in functors_used(*definition.clause(rule).body))
+        return None if any(f in functors and functors[f].volatile for f in used) else definition.relation
+
+
+class _Scratch(Engine):
+    """Holds the relations made for one goal, and leaves all others to the engine that was asked."""
+
+    def __init__(self, owner: Engine, made: Mapping[str, Relation]) -> None:
+        super().__init__(CheckedProgram(made, owner.program.functors), {})
+        self._owner = owner
+        self._definitions = {
+            name: Definition(relation, owner.program.functors) for name, relation in made.items()
+        }
+        for definition in self._definitions.values():
+            definition.dependencies = tuple(name for name in definition.dependencies if name in made)
+        self._context = owner._context._replace(store=self.relation, is_ready=self._is_ready)
+
+    def relation(self, name: str) -> Store:
+        return super().relation(name) if name in self._definitions else self._owner.relation(name)
+
+    def _definition(self, name: str) -> Definition:
+        return self._definitions[name]
+
+    def _is_ready(self, name: str) -> bool:
+        return name in self._stores if name in self._definitions else self._owner._is_ready(name)

@@ -1,0 +1,154 @@
+"""Evaluates rules that do not recurse, and chooses how to hold the result: rows, bit rows or a view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from time import perf_counter
+
+from hlologic.datalog.core import Atom, Compare, Var
+from hlologic.datalog.values import Row
+from hlologic.engine.access import row_operation_cost
+from hlologic.engine.bits import Codec
+from hlologic.engine.clauses import Clause, Fields, atoms, functors_used, joined_to, variables
+from hlologic.engine.context import Context
+from hlologic.engine.plan import Plan, Shift
+from hlologic.engine.planner import WORTH_BIT_ROWS, Task
+from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.bit_store import BitStore, BitTable
+from hlologic.engine.stores.table import Table
+from hlologic.engine.view import View
+
+_STORED_BITS = 1 << 27
+"""Bit rows that would take more than this stay virtual, if each is cheap to derive again."""
+_NEVER_STORED_BITS = 1 << 33
+_CHEAP_ROW_OPERATIONS = 40
+_SPARSE = 4
+"""With no more rows than this for each key, a plain table serves its readers better."""
+
+
+def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
+    if len(clauses) == 1 and clauses[0].body == (
+        Atom(_first_relation(clauses[0]), tuple(map(Var, clauses[0].head))),
+    ):
+        return context.store(_first_relation(clauses[0]))
+    plans = [context.planner().tuples(Task(clause.body, clause.head)) for clause in clauses]
+    if arity > 1 and _may_gain_from_bit_rows(context, clauses, plans):
+        options = {
+            column: found
+            for column in reversed(range(arity))
+            if (found := _bit_row_plans(context, clauses, plans, column, None))
+        }
+        column = min(options, key=lambda column: _cost(options[column]), default=None)
+        if column is not None and (context.strategy.prefer_bits or 2 * _cost(options[column]) < _cost(plans)):
+            return _as_bit_rows(context, clauses, options[column], column)
+    rows: set[Row] = set()
+    for clause, plan in zip(clauses, plans, strict=True):
+        started, before = perf_counter(), len(rows)
+        run = context.compile(clause, plan)()
+        context.budget.blame(clause.relation, clause.span)
+        found = context.collect(run())
+        if rows:
+            rows |= found
+        else:
+            rows = found
+        context.budget.spend(len(rows) - before)
+        context.journal.meter(clause).add(started, len(rows) - before)
+    return Table(arity, rows)
+
+
+def fill(context: Context, table: BitTable, clauses: Sequence[Clause]) -> None:
+    """Derive rows into a table whose column and codec are settled."""
+    planner = context.planner()
+    tasks = [Task(clause.body, clause.head) for clause in clauses]
+    plans = [planner.bit_rows(task, table.column, table.codec) or planner.tuples(task) for task in tasks]
+    _fill(context, table, clauses, plans)
+
+
+def _first_relation(clause: Clause) -> str:
+    return next((atom.relation for atom in atoms(clause.body)), "")
+
+
+def _cost(plans: Sequence[Plan]) -> float:
+    return sum(plan.cost for plan in plans)
+
+
+def _may_gain_from_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Plan]) -> bool:
+    if not context.strategy.bits or not clauses:
+        return False
+    if context.strategy.prefer_bits:
+        return True
+    stores = [context.store(atom.relation) for clause in clauses for atom in atoms(clause.body)]
+    rows_read = sum(store.size() for store in stores if not isinstance(store, BitStore))
+    return _cost(plans) > max(WORTH_BIT_ROWS, 15 * rows_read) or (
+        _cost(plans) > WORTH_BIT_ROWS and any(isinstance(store, BitStore) for store in stores)
+    )
+
+
+def _bit_row_plans(
+    context: Context, clauses: Sequence[Clause], plans: Sequence[Plan], column: int, codec: Codec | None
+) -> list[Plan] | None:
+    """Plans that share a codec, which the dearest clause picks. Others may stay a row at a time."""
+    found = list(plans)
+    for n in sorted(range(len(plans)), key=lambda n: -plans[n].cost):
+        plan = context.planner().bit_rows(Task(clauses[n].body, clauses[n].head), column, codec)
+        if plan:
+            found[n], codec = plan, plan.codec
+        elif codec is None:
+            return None
+    return found
+
+
+def _as_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Plan], column: int) -> Store:
+    store: BitStore
+    if _should_stay_virtual(context, clauses, plans):
+        context.journal.note(
+            clauses[0].relation, clauses[0].span, "virtual: each bit row is derived when it is read"
+        )
+        store = View(context, clauses, column, plans)
+    else:
+        store = BitTable(len(clauses[0].head), column, next(plan.codec for plan in plans if plan.codec))
+        _fill(context, store, clauses, plans)
+        if len(store) <= _SPARSE * len(store.rows) and not context.strategy.prefer_bits:
+            return Table(store.arity, set(store))
+    for clause in filter(_is_cross_product, clauses):
+        # It is cheap to hold, but nothing could read it, and it is nearly always a slip.
+        size = len(store)
+        context.budget.blame(clause.relation, clause.span)
+        context.budget.foresee(size)
+    return store
+
+
+def _should_stay_virtual(context: Context, clauses: Sequence[Clause], plans: Sequence[Plan]) -> bool:
+    used = [context.functors.get(name) for clause in clauses for name in functors_used(*clause.body)]
+    if any(functor and functor.fallible for functor in used):
+        return False
+    if any(plan.row is None or any(isinstance(step, Shift) for step in plan.steps) for plan in plans):
+        return False
+    keys, width = max(plan.yields for plan in plans), max(plan.width for plan in plans)
+    if context.strategy.prefer_bits:
+        return any(isinstance(context.store(atom.relation), BitStore) for atom in atoms(clauses[0].body))
+    is_cheap = _cost(plans) <= keys * _CHEAP_ROW_OPERATIONS * row_operation_cost(width)
+    is_dense = sum(plan.size for plan in plans) > 16 * keys
+    return is_dense and keys * width > (_STORED_BITS if is_cheap else _NEVER_STORED_BITS)
+
+
+def _fill(context: Context, table: BitTable, clauses: Sequence[Clause], plans: Sequence[Plan]) -> None:
+    tick = context.budget.tick
+    for clause, plan in zip(clauses, plans, strict=True):
+        started, before = perf_counter(), len(table)
+        run = context.compile(clause, plan)()
+        context.budget.blame(clause.relation, clause.span)
+        pieces = run() if plan.row else table.factorised(context.collect(run()))
+        table.merge(piece for piece in pieces if not tick())
+        context.budget.spend(len(table.rows))
+        context.journal.meter(clause).add(started, len(table) - before)
+
+
+def _is_cross_product(clause: Clause) -> bool:
+    """Whether the head has variables that no chain of atoms and equations joins."""
+    links = [
+        x for x in clause.body if isinstance(x, Atom | Fields) or (isinstance(x, Compare) and x.op == "=")
+    ]
+    drawn = {name for literal in clause.body if isinstance(literal, Atom) for name in variables(literal)}
+    wanted = [name for name in clause.head if name in drawn]
+    return not joined_to(wanted[:1], links).issuperset(wanted)

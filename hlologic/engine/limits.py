@@ -1,0 +1,124 @@
+"""Budgets that stop a runaway program, and name the rule that ran away."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import time
+from itertools import cycle
+from operator import call
+from typing import NamedTuple
+
+from hlologic.errors import LimitError
+from hlologic.source import Span
+
+_TICKS_PER_CHECK = 128
+_SECONDS_PER_MEMORY_CHECK = 0.02
+
+
+class Limits(NamedTuple):
+    """What one question may cost. None switches a limit off."""
+
+    rows: int | None = 20_000_000
+    """Rows derived one at a time. Rows that are never enumerated, such as a closure's, don't count."""
+    seconds: float | None = 100.0
+    memory: int | None = 4 * 2**30
+    """Bytes by which the process may grow."""
+    integer_bits: int | None = 65_536
+    """The size of a product."""
+
+
+class Budget:
+    """Tracks one question against the limits. Entering it again while it is open changes nothing."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.relation = ""
+        self.span: Span | None = None
+        # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
+        self.tick = map(call, cycle([*[bool] * (_TICKS_PER_CHECK - 1), self.check])).__next__
+        self._depth = 0
+        self._rows = 0
+        self._started = self._memory_checked = 0.0
+        self._memory_at_start: int | None = None
+        self._collecting = False
+
+    def __enter__(self) -> None:
+        if not self._depth:
+            self._rows = 0
+            self._started = self._memory_checked = time.monotonic()
+            self._memory_at_start = None
+            self._collecting = gc.isenabled()
+            gc.disable()  # Rows hold no cycles, and the collector would walk all of them again and again.
+        self._depth += 1
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._depth -= 1
+        if not self._depth and self._collecting:
+            gc.enable()
+        if isinstance(error, MemoryError):
+            raise self.exceeded("ran out of memory", "memory") from None
+
+    def blame(self, relation: str, span: Span) -> None:
+        """Say which rule runs from now on."""
+        self.relation, self.span = relation, span
+
+    def spend(self, rows: int) -> None:
+        self._rows += rows
+        self.foresee(0)
+        self.tick()
+
+    def foresee(self, rows: int) -> None:
+        """Fail if this many more rows would pass the limit."""
+        if self.limits.rows is not None and self._depth and self._rows + rows > self.limits.rows:
+            raise self.exceeded(f"passed the limit of {self.limits.rows:,} rows", "rows")
+
+    def check(self) -> None:
+        if not self._depth:
+            return
+        now = time.monotonic()
+        if self.limits.seconds is not None and now - self._started > self.limits.seconds:
+            raise self.exceeded(f"passed the time limit of {self.limits.seconds:g} seconds", "seconds")
+        if self.limits.memory is not None and (
+            self._memory_at_start is None or now - self._memory_checked > _SECONDS_PER_MEMORY_CHECK
+        ):
+            self._memory_checked = now
+            resident = _resident_bytes()
+            if self._memory_at_start is None:
+                self._memory_at_start = resident
+            elif resident - self._memory_at_start > self.limits.memory:
+                raise self.exceeded(
+                    f"passed the memory limit of {self.limits.memory / 2**20:,.0f} MiB", "memory"
+                )
+
+    def multiply(self, left: int, right: int) -> int:
+        product = left * right
+        bits = self.limits.integer_bits
+        if bits is not None and product.bit_length() > bits:
+            raise self.exceeded(f"made an integer past the limit of {bits:,} bits", "integer_bits")
+        return product
+
+    def subject(self) -> str:
+        return f"the rule for `{self.relation}`" if self.relation else "the goal"
+
+    def exceeded(self, what: str, limit: str | None) -> LimitError:
+        hint = "bound the recursion or join the atoms on a variable"
+        if limit:
+            hint += f"; if the work is meant, raise the `{limit}` limit"
+        if self.span is None:
+            return LimitError(f"{self.subject()} {what}", hint=hint)
+        return self.span.error(LimitError, f"{self.subject()} {what}", hint)
+
+
+def _resident_bytes() -> int:
+    try:
+        with open("/proc/self/statm", "rb") as status:
+            return int(status.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        if sys.platform == "win32":
+            return 0
+        import resource
+
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak if sys.platform == "darwin" else peak * 1024

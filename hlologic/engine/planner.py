@@ -1,0 +1,290 @@
+"""Chooses a plan for a body from the sizes of the relations as they are now."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from hlologic.datalog.core import Atom, Compare, Functor, Generate, Negation, Term, Var
+from hlologic.engine.access import Access, choose_codec, row_operation_cost, row_width
+from hlologic.engine.bits import IDENTITY, Codec, Interned
+from hlologic.engine.clauses import COUNTING, Fold, Literal, functors_used, term_variables, variables
+from hlologic.engine.ordering import Condition, Ordering, Problem, RowVariable
+from hlologic.engine.plan import (
+    Aggregate,
+    BitRow,
+    Let,
+    Mask,
+    Narrow,
+    Plan,
+    Record,
+    Scan,
+    Seed,
+    Shift,
+    Spread,
+    Step,
+    Test,
+)
+from hlologic.engine.row_forms import row_forms
+from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.bit_store import NewRows, other_columns
+
+_WORTH_SEARCHING = 4000
+"""Below this cost, trying other orders takes longer than running the first."""
+_STARTS_TRIED = 6
+WORTH_BIT_ROWS = 20_000
+_OUTPUT_COST = 3
+
+
+class Strategy(NamedTuple):
+    bits: bool = True
+    prefer_bits: bool = False
+    """Use bit rows wherever they are possible, however small the relation."""
+    careful: bool = False
+    """Run functors that can fail last, so that a failure is the rule's and not the plan's."""
+
+
+class Task(NamedTuple):
+    """What to plan. It will run `calls` times, or with a `seed` for that many rows."""
+
+    body: Sequence[Literal]
+    outputs: tuple[str, ...]
+    parameters: tuple[str, ...] = ()
+    calls: float = 1
+    counting: bool = False
+    """Yield once for each different binding of the variables."""
+    seed: Atom | None = None
+    """An atom, not in the body, whose rows the caller passes in."""
+
+
+class Planner:
+    def __init__(
+        self,
+        store: Callable[[str], Store],
+        functors: Mapping[str, Functor],
+        interned: Interned,
+        strategy: Strategy,
+    ) -> None:
+        self._store = store
+        self._functors = functors
+        self._interned = interned
+        self._strategy = strategy
+
+    def tuples(self, task: Task) -> Plan:
+        """A plan that yields one row at a time."""
+        if not task.counting and self._has(task.body, "volatile"):
+            task = task._replace(counting=True)
+        ordering = self._best(task, None)
+        assert ordering, "the checker lets no unsafe rule through"
+        return _finished(task, ordering, None, None)
+
+    def bit_rows(
+        self, task: Task, column: int, codec: Codec | None = None, shifts: bool = True
+    ) -> Plan | None:
+        """A plan that yields one output as a bit row, if the body allows it."""
+        if not self._strategy.bits or self._has(task.body, "volatile"):
+            return None
+        keys = task.outputs[:column] + task.outputs[column + 1 :]
+        plans = []
+        for form in row_forms(task.body, task.outputs[column], (*keys, *task.parameters)):
+            if form.name in task.parameters or (form.shift is not None and not shifts):
+                continue
+            if form.is_numeric() and codec not in (None, IDENTITY):
+                continue
+            operands = [
+                (access.store, access.row_column)
+                for access in self._accesses(form.body, form.name)
+                if access.row_column is not None
+            ]
+            chosen = choose_codec(operands, self._interned, IDENTITY if form.is_numeric() else codec)
+            if chosen is None:
+                continue
+            row = RowVariable(form.name, chosen, row_width(operands, chosen))
+            shaped = task._replace(body=form.body, outputs=keys)
+            ordering = self._best(shaped, row)
+            if ordering and ordering.bound.issuperset([*keys, *term_variables(form.shift)]):
+                plans.append(_finished(shaped, ordering, row, form.shift))
+        return min(plans, key=lambda plan: plan.cost, default=None)
+
+    def _has(self, body: Sequence[Literal], trait: str) -> bool:
+        return any(getattr(self._functors.get(name), trait, False) for name in functors_used(*body))
+
+    def _accesses(self, body: Sequence[Literal], row: str | None) -> Iterator[Access]:
+        for literal in body:
+            if isinstance(literal, Atom):
+                yield Access(literal, self._store(literal.relation), False, row)
+            elif isinstance(literal, Negation):
+                yield Access(literal.atom, self._store(literal.atom.relation), True, row)
+
+    def _best(self, task: Task, row: RowVariable | None) -> Ordering | None:
+        while True:
+            best = self._search(task, row)
+            scans = [step for step in best.steps if isinstance(step, Scan)] if best else []
+            if not any(scan.store.expect(scan.key, scan.probes) for scan in scans):
+                return best
+
+    def _search(self, task: Task, row: RowVariable | None) -> Ordering | None:
+        strategy = self._strategy
+        accesses = list(self._accesses(task.body, row.name if row else None))
+        conditions = [
+            Condition(
+                literal,
+                set(variables(literal)),
+                self._has([literal], "volatile") or (strategy.careful and self._has([literal], "fallible")),
+            )
+            for literal in task.body
+            if not isinstance(literal, Atom | Negation)
+        ]
+        folds: dict[tuple[int, int], Plan] = {}
+
+        def plan_fold(fold: Fold, calls: float) -> Plan:
+            name = (id(fold), int(calls).bit_length() // 3)
+            if name not in folds:
+                folds[name] = self._fold(fold, calls)
+            return folds[name]
+
+        interned = self._interned if strategy.bits else None
+        problem = Problem(
+            accesses,
+            conditions,
+            task.parameters,
+            task.calls,
+            task.counting,
+            row,
+            interned,
+            strategy.prefer_bits,
+            plan_fold,
+        )
+        start: tuple[Seed | Scan, Store] | None = None
+        if task.seed:
+            start = Seed(task.seed), self._store(task.seed.relation)
+        for access in accesses:
+            if isinstance(store := access.store, NewRows):
+                if access.row_column not in (None, store.column):
+                    return None
+                start = (
+                    Scan(
+                        access.atom, store, (), other_columns(store.arity, store.column), True, task.calls, 1
+                    ),
+                    store,
+                )
+
+        def attempt(first: Access | None, ceiling: float) -> Ordering | None:
+            ordering = Ordering(problem)
+            if start:
+                ordering.start_with(*start)
+            return ordering if ordering.complete(first, ceiling) else None
+
+        best = attempt(None, float("inf"))
+        positive = [access for access in accesses if access.names and not access.negated]
+        if best and best.cost > _WORTH_SEARCHING and len(positive) > 1:
+            for access in sorted(positive, key=lambda access: access.store.size())[:_STARTS_TRIED]:
+                other = attempt(access, _total_cost(best, row))
+                if other and _total_cost(other, row) < _total_cost(best, row):
+                    best = other
+        return best
+
+    def _fold(self, fold: Fold, calls: float) -> Plan:
+        task = Task(fold.body, tuple(term_variables(fold.target)), fold.outer, calls, fold.op in COUNTING)
+        plans = [self.tuples(task)]
+        if self._strategy.prefer_bits or plans[0].cost > max(WORTH_BIT_ROWS, 40 * calls):
+            candidates: list[Plan | None] = []
+            if fold.op == "count":
+                names = dict.fromkeys(name for literal in fold.body for name in variables(literal))
+                candidates = [
+                    self.bit_rows(task._replace(outputs=(name,)), 0, shifts=False) for name in names
+                ]
+            elif fold.op in ("min", "max"):
+                candidates = [self.bit_rows(task, 0, IDENTITY, shifts=False)]
+            found = [plan for plan in candidates if plan]
+            plans = found if found and self._strategy.prefer_bits else plans + found
+        return min(plans, key=lambda plan: plan.cost)
+
+
+def _total_cost(ordering: Ordering, row: RowVariable | None) -> float:
+    return ordering.cost + ordering.rows * (_OUTPUT_COST + (row_operation_cost(row.width) if row else 0))
+
+
+def _finished(task: Task, ordering: Ordering, row: RowVariable | None, shift: Term | None) -> Plan:
+    steps = ordering.steps
+    if row and shift is not None:
+        steps.append(Shift(row.name, shift))
+    tail = len(steps)
+    if not task.counting:
+        steps = _without_needless_spreads(steps, task.outputs)
+        tail = _tail(steps, task)
+    return Plan(
+        task.parameters,
+        tuple(steps),
+        task.outputs,
+        row.name if row else None,
+        row.codec if row else None,
+        tail,
+        _total_cost(ordering, row),
+        ordering.rows,
+        ordering.rows * (ordering.members or 1),
+        row.width if row else 1,
+    )
+
+
+def _mentioned(step: Step | BitRow | Mask) -> Iterator[str]:
+    """The variables that a step reads or binds."""
+    match step:
+        case Seed() | Scan() | Test():
+            columns = step.key + step.out if isinstance(step, Scan) else range(len(step.atom.args))
+            yield from term_variables(*(step.atom.args[column] for column in columns))
+        case BitRow():
+            yield from term_variables(*(step.atom.args[column] for column in step.key))
+        case Compare() | Generate():
+            yield from variables(step)
+        case Let():
+            yield from term_variables(Var(step.name), step.value)
+        case Record():
+            yield from variables(step.fields)
+        case Aggregate():
+            yield from variables(step.fold)
+        case Narrow():
+            yield from (name for operand in step.operands for name in _mentioned(operand))
+        case Mask():
+            yield from term_variables(step.bound)
+        case Shift():
+            yield from term_variables(step.offset)
+        case Spread():
+            yield step.name
+
+
+def _without_needless_spreads(steps: list[Step], outputs: Sequence[str]) -> list[Step]:
+    """Drop a loop over a bit row if nothing reads its members, or only to fetch and unite other rows."""
+    kept = list(steps)
+    for place in reversed(range(len(steps))):
+        spread = kept[place]
+        if not isinstance(spread, Spread) or spread.name in outputs:
+            continue
+        uses = sum(list(_mentioned(step)).count(spread.name) for step in kept[place + 1 :])
+        following = kept[place + 1] if uses == 1 else None
+        if isinstance(following, Narrow):
+            operands = tuple(
+                operand._replace(across=spread)
+                if isinstance(operand, BitRow)
+                and not operand.negated
+                and [operand.atom.args[column] for column in operand.key] == [Var(spread.name)]
+                else operand
+                for operand in following.operands
+            )
+            if any(new is not old for new, old in zip(operands, following.operands, strict=True)):
+                kept[place + 1], uses = following._replace(operands=operands), 0
+        if not uses:
+            del kept[place]
+    return kept
+
+
+def _tail(steps: Sequence[Step], task: Task) -> int:
+    unbound, start = set(task.outputs) - set(task.parameters), 0
+    while unbound:
+        unbound.difference_update(_mentioned(steps[start]))
+        start += 1
+    for place in range(start, len(steps)):
+        step = steps[place]
+        if isinstance(step, Spread | Generate) or (isinstance(step, Scan) and step.fanout > 2):
+            return place
+    return len(steps)

@@ -1,0 +1,106 @@
+"""What generated code calls: aggregates, guarded functors, and the union of many bit rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import repeat
+from math import fsum
+from operator import itemgetter
+from typing import Any
+
+from hlologic.datalog.values import Value
+from hlologic.engine import bits
+from hlologic.engine.clauses import Fold
+from hlologic.engine.plan import BitRow
+
+Run = Callable[..., Iterator[Any]]
+"""A compiled plan: takes the parameters, then the seed rows if there are any."""
+
+_first, _second = itemgetter(0), itemgetter(1)
+
+
+class FunctorError(Exception):
+    """A functor raised. Whether that is the rule's fault is decided by running it again carefully."""
+
+    def __init__(self, name: str, arguments: tuple[Value, ...], cause: Exception) -> None:
+        super().__init__(name)
+        self.name, self.arguments, self.cause = name, arguments, cause
+
+
+def guarded(name: str, function: Callable[..., Value]) -> Callable[..., Value]:
+    def call(*arguments: Value) -> Value:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            raise FunctorError(name, arguments, error) from error
+
+    return call
+
+
+def guarded_generator(name: str, function: Callable[..., Iterable[Value]]) -> Callable[..., Iterator[Value]]:
+    def generate(*arguments: Value) -> Iterator[Value]:
+        try:
+            yield from function(*arguments) or ()
+        except Exception as error:
+            raise FunctorError(name, arguments, error) from error
+
+    return generate
+
+
+def _mean(rows: Iterable[tuple[Value]]) -> float | None:
+    values = list(map(_first, rows))
+    return _float_sum(values) / len(values) if values else None
+
+
+def _float_sum(values: list[float]) -> float:
+    try:
+        return fsum(values)  # Exact, so that the order of a set cannot show in the result.
+    except (OverflowError, ValueError):
+        return sum(values)
+
+
+def _extreme(pick: Callable[[int], int]) -> Callable[[Iterable[tuple[Any, int]]], int | None]:
+    return lambda rows: pick(row) if (row := bits.union(map(_second, rows))) else None
+
+
+_OVER_TUPLES: dict[str, Callable[[Any], Value]] = {
+    "count": lambda rows: sum(1 for _ in rows),
+    "sum": lambda rows: sum(map(_first, rows)),
+    "min": lambda rows: min(map(_first, rows), default=None),
+    "max": lambda rows: max(map(_first, rows), default=None),
+    "mean": _mean,
+    "some": lambda rows: next(rows, None) is not None,
+    "none": lambda rows: next(rows, None) is None,
+}
+_OVER_BIT_ROWS: dict[str, Callable[[Any], Value]] = {
+    "count": lambda rows: sum(map(int.bit_count, map(_second, rows))),
+    "min": _extreme(bits.lowest),
+    "max": _extreme(lambda row: row.bit_length() - 1),
+}
+
+
+def aggregator(fold: Fold, run: Run, over_bit_rows: bool) -> Callable[..., Value]:
+    """A function from the outer variables to the aggregate's value, or to None if it has none."""
+    if fold.op == "sum" and fold.kind == "float":
+        return cache(lambda *outer: _float_sum(list(map(_first, run(*outer)))))
+    reduce = (_OVER_BIT_ROWS if over_bit_rows else _OVER_TUPLES)[fold.op]
+    return cache(lambda *outer: reduce(run(*outer)))
+
+
+def image(operand: BitRow, codec: bits.Codec) -> Callable[[int], int]:
+    """A function from a bit row of keys to the union of their rows."""
+    assert operand.across
+    store, key_codec = operand.store, operand.across.codec
+    get, decode = store.bit_rows(operand.key, operand.column, codec), key_codec.decode
+
+    @lru_cache(1024)
+    def unite(keys: int) -> int:
+        return bits.union(map(get, decode(keys), repeat(0)))
+
+    # Keys with no row cost time and hide that two unions are the same.
+    present = store.values(operand.key[0])
+    if present is None:
+        return unite
+    mask = bits.from_positions([code for code in map(key_codec.known, present) if code is not None])
+    return (lambda keys: unite(keys & mask)) if key_codec is bits.IDENTITY else unite

@@ -1,0 +1,1 @@
+"""The ways to hold a relation. The planner sees them all as a `Store`."""

@@ -1,0 +1,148 @@
+"""What the planner and generated code may ask of a relation."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+from hlologic.datalog.values import Row, Value
+from hlologic.engine.bits import MAX_WIDTH, Codec
+
+Columns = tuple[int, ...]
+Key = Any
+"""The values of some columns: the bare value for one column, else a tuple."""
+Getter = Callable[[Key, Any], Any]
+"""Shaped like `dict.get`, so that a plain dictionary serves with no wrapper."""
+
+_REMEMBERED_ROWS = 256
+
+
+def key_of(columns: Columns) -> Callable[[Row], Key]:
+    return itemgetter(*columns) if columns else lambda row: ()
+
+
+def projected(rows: Iterable[Row], columns: Columns) -> Iterable[Row]:
+    """The given columns of each row, always as a tuple."""
+    picked = map(key_of(columns), rows)
+    return zip(picked) if len(columns) == 1 else picked
+
+
+class Store(ABC):
+    """A set of rows. Costs are in units of one turn of a generated loop, about a tenth of a microsecond."""
+
+    growing = False
+    """Rows are still being added, so that answers must not be remembered."""
+
+    def __init__(self, arity: int) -> None:
+        self.arity = arity
+        self._extents: dict[int, int | None] = {}
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Row]: ...
+
+    @abstractmethod
+    def __contains__(self, row: object) -> bool: ...
+
+    def ordered(self) -> Iterator[Row]:
+        return iter(sorted(self))
+
+    def is_empty(self) -> bool:
+        """True only if that is cheap to tell."""
+        return not self.size()
+
+    def size(self) -> float:
+        """About how many rows there are."""
+        return len(self)
+
+    @abstractmethod
+    def distinct(self, columns: Columns) -> float:
+        """About how many different values the columns take together; at least 1."""
+
+    def common_values(self, column: int) -> Mapping[Value, float]:
+        """The values that fill a large share of a column, with those shares."""
+        return {}
+
+    def expect(self, key: Columns, probes: float) -> bool:
+        """Hear that a plan will look rows up this often, and say whether the statistics are better for it."""
+        return False
+
+    def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
+        """A smaller store that has every row with these constants, and the columns that need no more checking."""
+        return self, ()
+
+    def index_cost(self, key: Columns, probes: float) -> float:
+        """The cost of looking rows up, apart from visiting them."""
+        return 4 * probes
+
+    @abstractmethod
+    def index(self, key: Columns) -> Getter:
+        """Finds the whole rows that have a key. The key is never all columns or none."""
+
+    def rows_by(self, key: Columns) -> Getter:
+        return self.index(key) if key else lambda _, __: self
+
+    def membership(self) -> Callable[[Row], object]:
+        return self.__contains__
+
+    def projection(self, key: Columns, out: Columns) -> Getter:
+        """Finds the different values that `out` takes for a key. With no `out` the answer is only true or false."""
+        if not key and not out:
+            return lambda _, __: any(True for _ in self)
+        rows = self.rows_by(key)
+        if not out:
+            return rows
+
+        def project(value: Key, default: object) -> Collection[Row]:
+            found = rows(value, ())
+            return dict.fromkeys(projected(found, out)) if found else ()
+
+        return project if self.growing else lru_cache(_REMEMBERED_ROWS)(project)
+
+    @abstractmethod
+    def values(self, column: int) -> Collection[Value] | None:
+        """Every value of a column, and maybe more; None if that is too dear."""
+
+    def extent(self, column: int) -> int | None:
+        """One more than the largest value, if each value of the column can be its own bit position."""
+        if column not in self._extents:
+            values = self.values(column)
+            fits = values is not None and (
+                not values
+                or (type(next(iter(values))) is int and min(values) >= 0 and max(values) < MAX_WIDTH)
+            )
+            self._extents[column] = max(values or [0]) + 1 if fits else None
+        return self._extents[column]
+
+    def native_codec(self, column: int) -> Codec | None:
+        """The codec in which bit rows over this column are ready to hand, if any."""
+        return None
+
+    def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
+        """The cost of having bit rows, apart from operating on them."""
+        return 2 * self.size() * probes / self.distinct(key) + self.index_cost(key, probes)
+
+    def bit_rows(self, key: Columns, column: int, codec: Codec) -> Getter:
+        """Finds the values that a column takes for a key, as a bit row."""
+        rows, pick = self.rows_by(key), itemgetter(column)
+
+        @lru_cache(_REMEMBERED_ROWS)
+        def encode(value: Key, default: int) -> int:
+            return codec.encode(list(map(pick, rows(value, ()))))
+
+        return encode
+
+
+def matching(store: Store, constants: Mapping[int, Value]) -> Iterable[Row]:
+    """The rows that have these values."""
+    key = tuple(sorted(constants))
+    values: Sequence[Value] = [constants[column] for column in key]
+    if key and len(key) == store.arity:
+        return [tuple(values)] if tuple(values) in store else []
+    found: Iterable[Row] = store.rows_by(key)(values[0] if len(key) == 1 else tuple(values), ())
+    return found

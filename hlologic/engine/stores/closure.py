@@ -1,0 +1,285 @@
+"""A linear recursion over two columns, `before* · base · after*`, solved as a graph and never enumerated."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, compress, count, islice, repeat
+from operator import ge, gt, itemgetter, le, lt, not_, sub
+from typing import NamedTuple
+
+from hlologic.datalog.values import Row, Value
+from hlologic.engine.bits import IDENTITY, Codec, Interned, from_positions, union
+from hlologic.engine.graphs import components
+from hlologic.engine.limits import Budget
+from hlologic.engine.stores.base import Columns, Getter
+from hlologic.engine.stores.bit_store import BitStore
+
+_AFFORDABLE_BITS = 1 << 32
+"""All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
+_BLOCKS_FROM = 4096
+_SAMPLED_SEARCHES, _SAMPLED_DEPTH = 6, 200
+
+
+class Edges:
+    """Edges between bit positions."""
+
+    def __init__(self, sources: list[int], targets: list[int]) -> None:
+        self.sources, self.targets = sources, targets
+        self._reversed: Edges | None = None
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def reversed(self) -> Edges:
+        if self._reversed is None:
+            self._reversed = Edges(self.targets, self.sources)
+        return self._reversed
+
+    @cached_property
+    def successors(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for source, target in zip(self.sources, self.targets, strict=True):
+            if source in found:
+                found[source].append(target)
+            else:
+                found[source] = [target]
+        return found
+
+    def search(self, starts: Iterable[int], most: int | None = None) -> set[int]:
+        seen = set(starts)
+        if self:
+            get, stack = self.successors.get, list(seen)
+            while stack and (most is None or len(seen) < most):
+                for target in get(stack.pop(), ()):
+                    if target not in seen:
+                        seen.add(target)
+                        stack.append(target)
+        return seen
+
+    def step(self, starts: Iterable[int]) -> Iterable[int]:
+        return chain.from_iterable(map(self.successors.get, starts, repeat(())))
+
+    def gather(self, rows: list[int]) -> list[int]:
+        """For each node, the union of its successors' rows."""
+        gathered = [0] * len(rows)
+        for source, target in zip(self.sources, self.targets, strict=True):
+            row = gathered[source]
+            gathered[source] = row | rows[target] if row else rows[target]
+        return gathered
+
+    def propagate(self, rows: list[int]) -> None:
+        """Add to each node's row the rows of all that it reaches."""
+        falling = all(map(ge, self.sources, self.targets))
+        if falling or all(
+            map(le, self.sources, self.targets)
+        ):  # The numbering is a topological order already.
+            for source, target in sorted(
+                zip(self.sources, self.targets, strict=True), key=itemgetter(0), reverse=not falling
+            ):
+                rows[source] |= rows[target]
+            return
+        get = self.successors.get
+        for component in components(self.successors, lambda node: get(node, ())):
+            row = union(map(rows.__getitem__, chain(component, self.step(component))))
+            for node in component:
+                rows[node] = row
+
+
+class Path(NamedTuple):
+    """The relation, read from one of its columns to the other."""
+
+    before: Edges
+    base: Edges
+    after: Edges
+
+    def reversed(self) -> Path:
+        return Path(self.after.reversed(), self.base.reversed(), self.before.reversed())
+
+    def search(self, start: int, most: int | None = None) -> set[int]:
+        return self.after.search(self.base.step(self.before.search([start], most)), most)
+
+    def rows(self, bits: list[int]) -> list[int]:
+        """For each node, the union of the bits of its ends. Uses up `bits`."""
+        before, after = (
+            (self.after, self.before)
+            if self.after is self.base and not self.before
+            else (self.before, self.after)
+        )
+        if after:  # When the steps are the base itself they commute, as above, which saves this pass.
+            after.propagate(bits)
+        rows = self.base.gather(bits)
+        bits.clear()
+        if before:
+            before.propagate(rows)
+        return rows
+
+
+class Closure(BitStore):
+    def __init__(self, parts: Sequence[Collection[Row]], interned: Interned, budget: Budget) -> None:
+        """`parts` are the pairs before, at the base and after. Equal parts should be one object."""
+        ends = {id(part): (list(map(itemgetter(0), part)), list(map(itemgetter(1), part))) for part in parts}
+        columns = [column for pair in ends.values() for column in pair if column]
+        codec: Codec = interned
+        if all(type(column[0]) is int and min(column) >= 0 for column in columns):
+            self._width = max(map(max, columns)) + 1
+            if self._width <= max(1 << 16, 16 * sum(map(len, columns))):
+                codec = IDENTITY
+        if codec is interned:
+            for column in columns:
+                column[:] = map(interned.code, column)
+            self._width = len(interned.values)
+        edges = {name: Edges(*pair) for name, pair in ends.items()}
+        forward = Path(*(edges[id(part)] for part in parts))
+        steps = forward.after or forward.before
+        # Where edges rise, a node's ancestors have lower positions than it has, so those rows are the short ones.
+        rising = sum(map(lt, steps.sources[:64], steps.targets)) >= sum(
+            map(gt, steps.sources[:64], steps.targets)
+        )
+        super().__init__(2, 0 if rising else 1, codec)
+        self._budget = budget
+        self._edges = list(edges.values())
+        self._paths = (forward.reversed(), forward)
+        self._rows: list[list[int] | None] = [None, None]
+        self._searched = [0, 0]
+        self._getters = (self._getter(0), self._getter(1))
+        self._length: int | None = None
+
+    def native_codec(self, column: int) -> Codec | None:
+        return self.codec
+
+    def width(self) -> int:
+        return self._width
+
+    def is_empty(self) -> bool:
+        return not self._paths[0].base
+
+    @cached_property
+    def _bases(self) -> list[int]:
+        """For each position, the first of its block: no edge leaves a block, so its rows can start there."""
+        if self._width <= _BLOCKS_FROM:
+            return [0] * self._width
+        farthest = list(range(self._width))
+        for edges in self._edges:
+            for low, high in zip(edges.sources, edges.targets, strict=True):
+                if low > high:
+                    low, high = high, low
+                if high > farthest[low]:
+                    farthest[low] = high
+        ends = list(compress(count(1), map(not_, map(sub, accumulate(farthest, max), count()))))
+        starts = [0, *ends[:-1]]
+        return list(chain.from_iterable(map(repeat, starts, map(sub, ends, starts))))
+
+    @cached_property
+    def _is_affordable(self) -> bool:
+        return (
+            self._width <= _BLOCKS_FROM
+            or sum(n * n for n in Counter(self._bases).values()) <= _AFFORDABLE_BITS
+        )
+
+    def _all_rows(self, column: int) -> list[int]:
+        """Every row over a column, each starting at its block."""
+        rows = self._rows[column]
+        if rows is None:
+            bits = [1 << offset for offset in map(sub, count(), self._bases)]
+            rows = self._rows[column] = self._paths[column].rows(bits)
+            self._budget.check()
+        return rows
+
+    def _getter(self, column: int) -> Getter:
+        known, path, work = self.codec.known, self._paths[column], self._width + sum(map(len, self._edges))
+
+        @lru_cache(16)
+        def search(start: int) -> int:
+            found = path.search(start)
+            self._searched[column] += len(found) + 20
+            self._budget.check()
+            return from_positions(found)
+
+        def get(value: Value, default: int) -> int:
+            start = known(value)
+            if start is None or start >= self._width:
+                return 0
+            rows = self._rows[column]
+            if rows is None:
+                if self._searched[column] < work / 2 or not self._is_affordable:
+                    return search(start)
+                rows = self._all_rows(column)
+            base = self._bases[start]
+            return rows[start] << base if base else rows[start]
+
+        return get
+
+    def rows_over(self, column: int) -> Getter:
+        return self._getters[column]
+
+    def membership(self) -> Callable[[Row], object]:
+        known, has, width = self.codec.known, self.codec.has, self._width
+
+        def contains(row: Row) -> object:
+            for column, rows in enumerate(self._rows):
+                if rows is not None:
+                    start, end = known(row[1 - column]), known(row[column])
+                    if start is None or end is None or start >= width or end < self._bases[start]:
+                        return False
+                    return rows[start] >> (end - self._bases[start]) & 1
+            return has(self._getters[self.column](row[1 - self.column], 0), row[self.column])
+
+        return contains
+
+    def _starts(self, column: int) -> set[int]:
+        path = self._paths[column]
+        return path.before.reversed().search(path.base.sources)
+
+    def keys_over(self, column: int) -> Collection[Row]:
+        return list(zip(self.codec.decode(from_positions(self._starts(column)))))
+
+    def values(self, column: int) -> Collection[Value] | None:
+        return self.key_table(1 - column).values(0)
+
+    def __len__(self) -> int:
+        if self._length is None:
+            with self._budget:
+                if self._is_affordable:
+                    rows = self._rows[1 - self.column] or self._all_rows(self.column)
+                    self._length = sum(map(int.bit_count, rows))
+                else:
+                    self._length = self._count_in_stripes()
+        return self._length
+
+    def _count_in_stripes(self) -> int:
+        """Count a few thousand ends at a time, keeping no rows."""
+        ends, path = min(
+            ((self._starts(1 - c), self._paths[c]) for c in (0, 1)), key=lambda pair: len(pair[0])
+        )
+        remaining, total = iter(sorted(ends)), 0
+        while stripe := list(islice(remaining, max(64, _AFFORDABLE_BITS // self._width // 2))):
+            bits = [0] * self._width
+            for position, end in enumerate(stripe):
+                bits[end] = 1 << position
+            total += sum(map(int.bit_count, path.rows(bits)))
+            self._budget.check()
+        return total
+
+    @cached_property
+    def _estimated_size(self) -> float:
+        path = self._paths[1]
+        starts = path.before.sources or path.base.sources
+        sizes = [
+            len(path.search(start, _SAMPLED_DEPTH))
+            for start in starts[:: len(starts) // _SAMPLED_SEARCHES + 1]
+        ]
+        mean = sum(size if size < _SAMPLED_DEPTH else self._width / 3 for size in sizes) / len(sizes)
+        return self.distinct((0,)) * max(1, mean)
+
+    def size(self) -> float:
+        if self._length is not None or self._width <= 256:
+            return len(self)
+        return self._estimated_size
+
+    def distinct(self, columns: Columns) -> float:
+        if len(columns) == 1:
+            path = self._paths[1 - columns[0]]
+            return min(self._width, len(path.base) + len(path.before))
+        return max(1, self.size()) if columns else 1

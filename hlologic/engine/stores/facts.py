@@ -1,0 +1,141 @@
+"""An input relation, read through its source's lookups until a plan needs most of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from hlologic.datalog.values import FactSource, Row, Value
+from hlologic.engine.bits import Codec
+from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of
+from hlologic.engine.stores.table import Table, group
+
+_SMALL = 1000
+"""Up to this size, exact statistics are worth reading everything."""
+_LOOKUP_COST = 5
+_EXTRACTION_COST = 3
+
+
+def fact_store(arity: int, source: FactSource) -> Store:
+    return LazyFacts(arity, source) if source.size else Table(arity, ())
+
+
+class LazyFacts(Store):
+    def __init__(self, arity: int, source: FactSource) -> None:
+        super().__init__(arity)
+        self._source = source
+        self._restrictions: dict[tuple[int, Value], Table] = {}
+
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.arity, self._source.rows())
+
+    def _is_read(self) -> bool:
+        return "table" in self.__dict__ or self._source.size <= _SMALL or not self._source.lookups
+
+    def _lookup_column(self, key: Columns) -> int | None:
+        """The column to look up by, or None if the table serves better."""
+        if self._is_read() and (self._source.size <= _SMALL or self.table.has_index(key)):
+            return None
+        return next((column for column in key if column in self._source.lookups), None)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.table)
+
+    def __contains__(self, row: object) -> bool:
+        return isinstance(row, tuple) and bool(self.membership()(row))
+
+    def membership(self) -> Callable[[Row], object]:
+        column = self._lookup_column(tuple(range(self.arity)))
+        if column is None:
+            return self.table.membership()
+        get = self.index(tuple(range(self.arity)))
+        return (lambda row: get(row[0], ())) if self.arity == 1 else lambda row: get(row, ())
+
+    def is_empty(self) -> bool:
+        return "table" in self.__dict__ and not self.table
+
+    def size(self) -> float:
+        return len(self.table) if self._is_read() else self._source.size
+
+    def distinct(self, columns: Columns) -> float:
+        if self._is_read():
+            return self.table.distinct(columns)
+        if not columns:
+            return 1
+        # By custom the first column is what a fact is about, and each thing has few facts of a kind.
+        size = self._source.size
+        if 0 in columns:
+            return size if len(columns) > 1 or self.arity <= 2 else size / 1.5
+        return size / 4 if any(column in self._source.lookups for column in columns) else size**0.5
+
+    def common_values(self, column: int) -> Mapping[Value, float]:
+        return self.table.common_values(column) if self._is_read() else {}
+
+    def expect(self, key: Columns, probes: float) -> bool:
+        # Away from the first column a guess at the fan-out can be out by orders of magnitude.
+        risky = 0 not in key and probes * 4 > self._source.size
+        if self._is_read() or not (risky or self._lookup_column(key) is None):
+            return False
+        _ = self.table
+        return True
+
+    def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
+        column = next((column for column in constants if column in self._source.lookups), None)
+        if column is None:
+            return (
+                self.table.restricted(constants)
+                if self._source.size <= _SMALL or not self._source.lookups
+                else (self, ())
+            )
+        name = (column, constants[column])
+        if name not in self._restrictions:
+            self._restrictions[name] = Table(self.arity, self._source.lookups[column](constants[column]))
+        table = self._restrictions[name]
+        return table.restricted(constants) if len(constants) > 1 else (table, constants)
+
+    def index_cost(self, key: Columns, probes: float) -> float:
+        if self._lookup_column(key) is not None:
+            return _LOOKUP_COST * probes * min(len(key), 2)
+        if self._is_read():
+            return self.table.index_cost(key, probes)
+        return probes + (_EXTRACTION_COST + 2 * bool(key)) * self._source.size
+
+    def index(self, key: Columns) -> Getter:
+        column = self._lookup_column(key)
+        if column is None:
+            return self.table.index(key)
+        lookup = self._source.lookups[column]
+        if len(key) == 1:
+            return lambda value, _: lookup(value)
+        place, pick = key.index(column), key_of(key)
+        long_buckets: dict[Value, dict[Key, list[Row]]] = {}
+
+        def get(value: Key, default: Sequence[Row]) -> Sequence[Row]:
+            first = value[place]
+            if first not in long_buckets:
+                rows = lookup(first)
+                if len(rows) < 8:
+                    for row in rows:
+                        if pick(row) == value:
+                            return rows if len(rows) == 1 else [row for row in rows if pick(row) == value]
+                    return default
+                long_buckets[first] = group(rows, key, {})
+            return long_buckets[first].get(value, default)
+
+        return get
+
+    def rows_by(self, key: Columns) -> Getter:
+        return self.index(key) if key else self.table.rows_by(key)
+
+    def values(self, column: int) -> Collection[Value] | None:
+        return self.table.values(column)
+
+    def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
+        return self.table.bit_rows_cost(key, column, codec, probes)
+
+    def bit_rows(self, key: Columns, column: int, codec: Codec) -> Getter:
+        return self.table.bit_rows(key, column, codec)

@@ -1,0 +1,185 @@
+"""Rows held one by one, with hash indexes made as plans ask for them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+from hlologic.datalog.values import Row, Value
+from hlologic.engine.bits import Codec
+from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of, matching
+
+_SAMPLE = 200
+_EAGER_BITS = 1 << 28
+"""Bit rows for all keys are made at once if they take no more than this."""
+
+
+def group(rows: Iterable[Row], key: Columns, into: dict[Key, Any]) -> dict[Key, Any]:
+    pick, get = key_of(key), into.get
+    for row in rows:
+        bucket = get(value := pick(row))
+        if bucket is None:
+            into[value] = [row]
+        else:
+            bucket.append(row)
+    return into
+
+
+class Table(Store):
+    """Rows that no longer change."""
+
+    def __init__(self, arity: int, rows: Collection[Row]) -> None:
+        super().__init__(arity)
+        self.rows = rows
+        self._indexes: dict[Columns, dict[Key, Any]] = {}
+        self._bit_rows: dict[tuple[Columns, int, Codec], Getter] = {}
+        self._restrictions: dict[tuple[tuple[int, Value], ...], Table] = {}
+        self._sample: list[Row] = []
+        self._sampled_size = 0
+        self._counts: dict[Columns, Counter[Key]] = {}
+        self._distinct: dict[Columns, float] = {}
+        self._common: dict[int, dict[Value, float]] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __contains__(self, row: object) -> bool:
+        return row in self._as_set()
+
+    def _as_set(self) -> Collection[Row]:
+        if not isinstance(self.rows, set | frozenset | dict):
+            self.rows = set(self.rows)
+        return self.rows
+
+    def membership(self) -> Callable[[Row], object]:
+        return self._as_set().__contains__
+
+    def _refresh_sample(self) -> None:
+        size = len(self.rows)
+        if size <= 2 * self._sampled_size:
+            return
+        rows = self.rows
+        if size <= _SAMPLE or isinstance(rows, set):  # A set's order is as good as random.
+            self._sample = list(islice(rows, _SAMPLE))
+        else:
+            listed = rows if isinstance(rows, list | tuple) else list(rows)
+            self._sample = [listed[n] for n in {hash((n, size)) % size for n in range(_SAMPLE)}]
+        self._sampled_size = size
+        self._counts, self._distinct, self._common = {}, {}, {}
+
+    def _sample_counts(self, columns: Columns) -> Counter[Key]:
+        if columns not in self._counts:
+            self._counts[columns] = Counter(map(key_of(columns), self._sample))
+        return self._counts[columns]
+
+    def distinct(self, columns: Columns) -> float:
+        size = len(self.rows)
+        if not columns or size <= 1:
+            return 1
+        if len(columns) == self.arity:
+            return size
+        if columns in self._indexes:
+            return len(self._indexes[columns]) or 1
+        self._refresh_sample()
+        if columns not in self._distinct:
+            counts = self._sample_counts(columns)
+            estimate: float = len(counts)
+            if len(counts) == len(self._sample):
+                estimate = size
+            elif len(self._sample) < size:  # Chao's estimate of the values that the sample missed.
+                frequencies = list(counts.values())
+                once, twice = frequencies.count(1), frequencies.count(2)
+                estimate += once * (once - 1) / (2 * twice + 2)
+            self._distinct[columns] = min(estimate, size)
+        return self._distinct[columns]
+
+    def common_values(self, column: int) -> Mapping[Value, float]:
+        if len(self.rows) < _SAMPLE:
+            return {}
+        self._refresh_sample()
+        if column not in self._common:
+            counts = self._sample_counts((column,))
+            self._common[column] = {value: n / len(self._sample) for value, n in counts.items() if n >= 4}
+        return self._common[column]
+
+    def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
+        if self.growing:
+            return self, ()
+        name = tuple(constants.items())
+        if name not in self._restrictions:
+            self._restrictions[name] = Table(self.arity, list(matching(self, constants)))
+        return self._restrictions[name], constants
+
+    def has_index(self, key: Columns) -> bool:
+        return key in self._indexes or (len(key) == self.arity and isinstance(self.rows, set))
+
+    def index_cost(self, key: Columns, probes: float) -> float:
+        return probes if not key or self.has_index(key) else probes + 2 * len(self.rows)
+
+    def index(self, key: Columns) -> Getter:
+        if key not in self._indexes:
+            self._indexes[key] = self._unique_index(key) or group(self.rows, key, {})
+        return self._indexes[key].get
+
+    def _unique_index(self, key: Columns) -> dict[Key, Any] | None:
+        """Most keys pick one row, and then the index can be built without a Python loop."""
+        if self.growing or len(self.rows) < _SAMPLE or self.distinct(key) < len(self.rows):
+            return None
+        index = dict(zip(map(key_of(key), self.rows), zip(self.rows), strict=True))
+        return index if len(index) == len(self.rows) else None
+
+    def rows_by(self, key: Columns) -> Getter:
+        return self.index(key) if key else lambda _, __: self.rows
+
+    def values(self, column: int) -> Collection[Value] | None:
+        if self.growing:
+            return None
+        return self._indexes.get((column,)) or set(map(itemgetter(column), self.rows))
+
+    def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
+        return 0 if (key, column, codec) in self._bit_rows else 3 * len(self.rows)
+
+    def bit_rows(self, key: Columns, column: int, codec: Codec) -> Getter:
+        if (key, column, codec) not in self._bit_rows:
+            if key and self.distinct(key) * (self.extent(column) or self.distinct((column,))) <= _EAGER_BITS:
+                self.index(key)
+                pick = itemgetter(column)
+                buckets = self._indexes[key].items()
+                getter: Getter = {value: codec.encode(list(map(pick, rows))) for value, rows in buckets}.get
+            else:
+                getter = super().bit_rows(key, column, codec)
+            self._bit_rows[key, column, codec] = getter
+        return self._bit_rows[key, column, codec]
+
+
+class GrowingTable(Table):
+    """A table under a fixpoint. Its indexes change in place, so that compiled rules stay bound to them."""
+
+    rows: set[Row]
+
+    def __init__(self, arity: int) -> None:
+        super().__init__(arity, set())
+        self.growing = True
+
+    def add(self, rows: set[Row]) -> Collection[Row]:
+        """Add rows, and return those that are new."""
+        new = rows - self.rows
+        if new:
+            self.rows |= new
+            for key, index in self._indexes.items():
+                group(new, key, index)
+        return new
+
+    def remove(self, rows: set[Row]) -> None:
+        self.rows -= rows
+        for key, index in self._indexes.items():
+            for value in set(map(key_of(key), rows)):
+                index[value] = [row for row in index[value] if row not in rows]
+                if not index[value]:
+                    del index[value]

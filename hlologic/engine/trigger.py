@@ -1,0 +1,45 @@
+"""A recursive rule, run on the new rows of one of its atoms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from hlologic.datalog.core import Atom
+from hlologic.datalog.values import Row
+from hlologic.engine.clauses import Clause
+from hlologic.engine.context import Context
+from hlologic.engine.planner import Task
+from hlologic.engine.runtime import Run
+from hlologic.engine.stores.base import Store
+
+REPLAN_GROWTH = 8
+"""A plan is made again when what it reads has grown this many times."""
+
+
+class Trigger:
+    def __init__(self, context: Context, clause: Clause, place: int, growing: Mapping[str, Store]) -> None:
+        seed = clause.body[place]
+        assert isinstance(seed, Atom)
+        self.clause = clause
+        self.meter = context.journal.meter(clause)
+        self._context = context
+        self._task = Task(clause.body[:place] + clause.body[place + 1 :], clause.head, seed=seed)
+        self._others = [
+            growing[x.relation] for x in self._task.body if isinstance(x, Atom) and x.relation in growing
+        ]
+        self._run: Run | None = None
+        self._horizon = self._seen = 0
+
+    def fire(self, new: Collection[Row]) -> set[Row]:
+        self._seen += len(new)
+        size = self._seen
+        for store in self._others:
+            if not (rows := len(store)):
+                return set()
+            size += rows
+        if self._run is None or size > self._horizon:
+            plan = self._context.planner().tuples(self._task._replace(calls=self._seen))
+            self._run = self._context.compile(self.clause, plan)()
+            self._horizon = REPLAN_GROWTH * max(size, 32)
+        self._context.budget.blame(self.clause.relation, self.clause.span)
+        return self._context.collect(self._run(new))
