@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from hlologic import datalog
 from hlologic.datalog.cache import cached
 from hlologic.datalog.compiled import Compiled
-from hlologic.datalog.core import Functor
+from hlologic.datalog.extras import FUNCTORS
 from hlologic.datalog.stored import from_data, to_data
 
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
@@ -29,23 +29,13 @@ def rule_files() -> list[str]:
 @cache
 def load() -> Compiled:
     files = rule_files()
-    return from_data(
-        cached("library", _fingerprint(files), lambda: to_data(compile_files(files))), _functors()
-    )
+    return from_data(cached("library", _fingerprint(files), lambda: to_data(compile_files(files))), FUNCTORS)
 
 
 def compile_files(files: Sequence[str | os.PathLike[str]]) -> Compiled:
     """Checks files as a library, with no cache, and keeps the warnings."""
     sources = [datalog.read_rules(file) for file in files]
-    return datalog.compile_program(sources, functors=_functors(), library=True)
-
-
-def _functors() -> Mapping[str, Functor]:
-    try:
-        from hlologic.datalog.extras import FUNCTORS
-    except ModuleNotFoundError:
-        return {}
-    return FUNCTORS
+    return datalog.compile_program(sources, functors=FUNCTORS, library=True)
 
 
 def _files(folder: str, suffix: str | tuple[str, ...]) -> list[str]:

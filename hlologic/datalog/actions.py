@@ -144,8 +144,8 @@ def plain_component(head: s.Instance, items: list[s.Item]) -> s.Component:
 component = s.Component
 
 
-def instantiation(name: Token, _: Token, of: s.Instance) -> s.Init:
-    return s.Init(name, of)
+def instantiation(keyword: Token, name: Token, _: Token, of: s.Instance) -> s.Init:
+    return s.Init(name, of, keyword.doc)
 
 
 # Clauses

@@ -40,7 +40,7 @@ def _check_values(scope: Scope, context: Context, body: Sequence[s.Literal]) -> 
                         f'did you mean "{match}"?' if match else 'if it is right, write `as("...", symbol)`'
                     )
                     column = relation.columns[place].name
-                    message = f'"{constant.value}" is not a known `{column}` of `{atom.name}`, so it may match nothing'
+                    message = f'"{constant.value}" is not a known `{column}` of `{atom.name}`'
                     scope.warn(constant.span, message, hint)
 
 
@@ -57,9 +57,9 @@ def _compared_with(term: s.Term, nodes: Sequence[s.Node]) -> list[s.Constant]:
     found = [term]
     if isinstance(term, s.Variable):
         for node in nodes:
-            if isinstance(node, s.Comparison) and node.op in ("=", "!="):
-                if any(isinstance(arg, s.Variable) and arg.name == term.name for arg in node.args):
-                    found += node.args
+            sides = node.args if isinstance(node, s.Comparison) and node.op in ("=", "!=") else ()
+            if any(isinstance(side, s.Variable) and side.name == term.name for side in sides):
+                found += sides
     return [each for each in found if isinstance(each, s.Constant) and isinstance(each.value, str)]
 
 

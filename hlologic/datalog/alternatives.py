@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import TypeVar, cast
 
@@ -67,7 +67,7 @@ def localize(heads: Sequence[s.Atom], body: list[s.Literal]) -> tuple[Sequence[s
     if not any(type(node) is s.Aggregate for node in s.walk([*heads, *body], into_aggregates=False)):
         return heads, body
     names = {name: name for name in _variables([*heads, *body])}
-    renamer = _Renamer(names, _bindable(body), count(1))
+    renamer = _Renamer(names, _bound(body), count(1))
     return [renamer.node(head) for head in heads], [renamer.node(literal) for literal in body]
 
 
@@ -75,22 +75,32 @@ def _variables(nodes: Sequence[s.Node]) -> list[str]:
     return [node.name for node in s.walk(nodes, into_aggregates=False) if isinstance(node, s.Variable)]
 
 
-def _bindable(body: Sequence[s.Literal], *, equalities: bool = True) -> set[str]:
-    """The variables that stand where they can be bound."""
-    pending = [
-        arg
-        for literal in body
-        if not literal.negated and (isinstance(literal, s.Atom) or (equalities and literal.op == "="))
-        for arg in literal.args
-    ]
+def _pattern(terms: Sequence[s.Node]) -> set[str]:
+    """The variables that matching these terms binds."""
     names = set()
-    while pending:
-        term = pending.pop()
+    for term in terms:
         if isinstance(term, s.Variable):
             names.add(term.name)
         elif isinstance(term, s.Record | s.Cast):
-            pending += cast(Sequence[s.Term], s.children(term))
+            names |= _pattern(s.children(term))
     return names
+
+
+def _bound(body: Sequence[s.Literal], given: Iterable[str] = ()) -> set[str]:
+    """The variables that a body binds, with no help from witnesses."""
+    positive = [literal for literal in body if isinstance(literal, s.Atom) and not literal.negated]
+    bound = _pattern([arg for atom in positive for arg in atom.args]).union(given)
+    equations = [
+        each.args for each in body if isinstance(each, s.Comparison) and each.op == "=" and not each.negated
+    ]
+    size = -1
+    while size != len(bound):
+        size = len(bound)
+        for left, right in equations:
+            for known, unknown in ((left, right), (right, left)):
+                if bound.issuperset(_variables([known])):
+                    bound |= _pattern([unknown])
+    return bound
 
 
 class _Renamer:
@@ -119,12 +129,12 @@ class _Renamer:
         zero = s.Constant("NUMBER", 0, node.span)
         body = bodies[0] if bodies else [s.Comparison("!=", (zero, zero), node.span)]
         target = [] if node.target is None else [node.target]
-        # As in Soufflé, a variable of the target that the aggregate's atoms bind hides an outer one.
-        hiding = set(_variables(target)) & _bindable(body, equalities=False) & self.bound
+        # As in Soufflé, a variable of the target that the aggregate's body binds hides an outer one.
+        hiding = set(_variables(target)) & _bound(body) & self.bound
         serial = next(self.serials)
         own = {name for name in _variables([*target, *body]) if name not in self.names or name in hiding}
         names = {**self.names, **{name: f"+{name}#{serial}" for name in own}}
-        inner = _Renamer(names, self.bound | _bindable(body), self.serials)
+        inner = _Renamer(names, _bound(body, self.bound), self.serials)
         return node._replace(
             target=inner.node(target[0]) if target else None, body=[inner.node(literal) for literal in body]
         )

@@ -68,6 +68,8 @@ class Compiled(NamedTuple):
     branches: Mapping[str, Branch] = {}
     signatures: Mapping[str, Signature] = {}
     """The visible declared functors, by name."""
+    includes: Mapping[str, str] = {}
+    """The text of each file that the newest layer included, by path."""
     directives: tuple[Directive, ...] = ()
     warnings: tuple[RuleError, ...] = ()
     """About the newest layer of rules only."""

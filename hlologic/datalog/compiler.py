@@ -26,7 +26,7 @@ from hlologic.datalog.declarations import Scope
 from hlologic.datalog.directives import check_options
 from hlologic.datalog.functors import BUILT_IN, counters
 from hlologic.datalog.hints import did_you_mean, written
-from hlologic.datalog.includes import read_tokens
+from hlologic.datalog.includes import Reader
 from hlologic.datalog.inference import Typing
 from hlologic.datalog.inlining import Inliner
 from hlologic.datalog.lowering import Lowering
@@ -50,13 +50,16 @@ def compile_program(
     library: bool = False,
     include_dirs: Sequence[str] = (),
     macros: Mapping[str, str] | None = None,
+    includes: Mapping[str, str] | None = None,
 ) -> Compiled:
     """Checks rule files, which share one namespace, on top of `base`.
 
     `functors` implements their `.functor` declarations. With `library`, later layers cannot see what is
-    `@internal`, and can add clauses only to what is `@extensible`.
+    `@internal`, and can add clauses only to what is `@extensible`. `includes`, from an earlier result,
+    stands in for the disk.
     """
-    streams = read_tokens(sources, include_dirs, macros or {})
+    reader = Reader(include_dirs, macros or {}, includes)
+    streams = [reader.tokens(source) for source in sources]
     items = instantiate([item for stream in streams for item in parse_program(stream)])
     layer = _Layer(base or Compiled(), library)
     if base is None:
@@ -66,7 +69,7 @@ def compile_program(
     for item, context in items:
         if isinstance(item, s.Clause):
             layer.add_clause(item, context)
-    return layer.finish()
+    return layer.finish()._replace(includes=reader.included)
 
 
 class _Draft(NamedTuple):
@@ -112,8 +115,10 @@ class _Layer:
                 if item.kind == "pragma":
                     self.directives.append(Directive(item.kind, "", options, item.options[0][0].span))
                 for name in item.names:
-                    key = scope.relation(name.text, name.span, context).name
-                    self.directives.append(Directive(item.kind, key, options, name.span))
+                    relation = scope.relation(name.text, name.span, context)
+                    if "columns" in options and options["columns"].count(":") + 1 < len(relation.columns):
+                        raise name.span.error(RuleError, f"`columns` lists too few for `{name.text}`")
+                    self.directives.append(Directive(item.kind, relation.name, options, name.span))
 
     def _declare_functor(
         self, item: s.FunctorDecl, context: Context, implementations: Implementations
@@ -167,7 +172,7 @@ class _Layer:
         if len(heads) > 1 and relation.eqrel:
             raise span.error(RuleError, "an `eqrel` cannot be combined with subsumption")
         if relation.name in self.base.sealed and not has_tag(relation.doc, "extensible"):
-            hint = f"choose another name, or declare your own with `.decl {name}(...)`, which hides the library's"
+            hint = f"choose another name, or hide the library's with a `.decl {name}(...)` of your own"
             raise span.error(RuleError, f"`{name}` belongs to the library, and takes no more clauses", hint)
         if relation.name in self.base.templates:
             raise span.error(

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hlologic.datalog import syntax as s
+from hlologic.datalog.compiled import has_tag
 from hlologic.datalog.hints import did_you_mean, plural
 from hlologic.datalog.limits import MAX_DEPTH, MAX_INSTANCES
 from hlologic.errors import LimitError, RuleError
@@ -16,6 +17,8 @@ class Context(NamedTuple):
     """Those of the enclosing instances, innermost first: ("a.b.", "a.", "")."""
     arguments: Mapping[str, str] = {}
     """What the components' parameters stand for."""
+    internal: bool = False
+    """Whether an enclosing instance is tagged `@internal`."""
 
     def declared(self, name: str) -> str:
         return self.prefixes[0] + name
@@ -64,7 +67,10 @@ class _Expander:
     ) -> Iterator[tuple[s.Item, Context]]:
         for item in items:
             if isinstance(item, s.Init):
-                inner = context._replace(prefixes=(f"{context.declared(item.name.text)}.", *context.prefixes))
+                prefixes = (f"{context.declared(item.name.text)}.", *context.prefixes)
+                inner = Context(
+                    prefixes, context.arguments, context.internal or has_tag(item.doc, "internal")
+                )
                 yield from self.include(item.instance, inner, visible, frozenset(), depth + 1)[0]
             elif isinstance(item, s.Clause) and overridden:
                 heads = [head for head in item.heads if head.name not in overridden]
@@ -108,7 +114,8 @@ class _Expander:
             base_items, nested = self.include(base, context, visible | lexical, hidden, depth + 1)
             items += base_items
             inherited |= nested
-        for override in overrides:
+        # Soufflé lets a component override anything in a base that it gets as an argument.
+        for override in overrides if not any(base.name.text in arguments for base in component.bases) else ():
             _check_overridable(override, items)
         inside = _with_nested(component.items, visible | lexical | inherited)
         items += self.expand(component.items, context, inside, overridden, depth)

@@ -64,7 +64,8 @@ class Scope:
         for declaration, context in declarations:
             if declaration.name.text in PRIMITIVES:
                 raise declaration.name.span.error(RuleError, f"`{declaration.name.text}` is a built-in type")
-            name = self._claim("type", declaration.name, context)
+            given = context.arguments.get(declaration.name.text, declaration.name.text)
+            name = self._claim("type", declaration.name._replace(text=given), context)
             key = self.type_names[name] = _unused(name, self.types)
             self._pending_types[key] = declaration, context
         for key in self._pending_types:
@@ -136,7 +137,8 @@ class Scope:
         if order is not None and (eqrel or domains):
             raise token.span.error(RuleError, "`order-by` cannot be combined with `eqrel` or `choice-domain`")
         key = self.names[name] = _unused(name, self.base.docs)
-        self.own[key] = Relation(key, columns, token.span, (), declaration.doc, eqrel, domains, (), order)
+        doc = f"@internal\n\n{declaration.doc}" if context.internal else declaration.doc
+        self.own[key] = Relation(key, columns, token.span, (), doc, eqrel, domains, (), order)
         return key
 
     def _columns(self, fields: Sequence[s.Field], context: Context) -> tuple[Column, ...]:

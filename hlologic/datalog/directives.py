@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from hlologic.datalog.hints import did_you_mean
 from hlologic.datalog.syntax import DirectiveDecl
 from hlologic.errors import RuleError
@@ -23,7 +25,7 @@ _PARAMETERS = {
             "RamSIPS",
             "SIPS",
         ),
-        *("disable-transformers", "suppress-warnings", "warn", "wno", "verbose"),
+        *("disable-transformers", "suppress-warnings", "warn", "wno", "verbose", "profile"),
     },
 }
 _CHANNELS = {"input": ("file", "stdin"), "output": ("file", "stdout"), "printsize": ("file", "stdout")}
@@ -43,6 +45,10 @@ def check_options(directive: DirectiveDecl) -> dict[str, str]:
             raise key.span.error(RuleError, f"{what} is not supported", did_you_mean(key.text, known))
         if key.text in ("headers", "rfc4180") and value.text not in ("true", "false"):
             raise value.span.error(RuleError, f"`{key.text}` is `true` or `false`")
+        if key.text == "columns" and not re.fullmatch(r"[0-9]{1,6}(:[0-9]{1,6})*", value.text):
+            raise value.span.error(RuleError, '`columns` lists places in the file, from 0, as in "2:0"')
+        if "\0" in value.text:
+            raise value.span.error(RuleError, "a parameter cannot hold a NUL character")
         if key.text == "delimiter" and not value.text:
             raise value.span.error(RuleError, "a delimiter cannot be empty")
     return {key.text: value.text for key, value in directive.options}

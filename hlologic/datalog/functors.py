@@ -1,11 +1,11 @@
-"""The built-in functors. A key is the functor's name, with `.kind` added where the kind changes its meaning."""
+"""The built-in functors. A key is a name, with `.kind` added where the kind changes the meaning."""
 
 from __future__ import annotations
 
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from struct import Struct
 
@@ -194,3 +194,8 @@ def counters(symbols: Iterable[str] = ()) -> dict[str, Functor]:
         "ord": Functor(lambda value: ordinals.setdefault(value, len(ordinals))),
         "autoinc": Functor(count().__next__, volatile=True),
     }
+
+
+def restarted(functors: Mapping[str, Functor]) -> dict[str, Functor]:
+    """The same functors, with `autoinc` back at zero."""
+    return {**functors, "autoinc": counters()["autoinc"]}

@@ -73,7 +73,8 @@ def compile_goal(
         for name, variable in wanted.items():
             column = Column(name, typing.root(variable), typing.kind(variable))
             if columns.setdefault(name, column) != column:
-                message = f"`{name}` is {written(columns[name].type)} in one alternative and {column.type} in another"
+                one, other = written(columns[name].type), written(column.type)
+                message = f"`{name}` has type {one} in one alternative, and {other} in another"
                 raise variable.span.error(RuleError, message)
     if warnings is not None:
         warnings += scope.warnings.values()
@@ -116,6 +117,8 @@ def _typed(
 
 def _value(lowering: Lowering, name: str, constant: s.Constant) -> Const:
     scope, value = lowering.typing.scope, lowering.constant(constant)
+    if lowering.typing.root(constant) not in scope.types:
+        raise constant.span.error(RuleError, f"`{name}` has no declared type, so it cannot be given a value")
     try:
         return Const(from_python(value, lowering.typing.root(constant), scope.types, scope.branches))
     except ValueError as error:

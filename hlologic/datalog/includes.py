@@ -12,25 +12,25 @@ from hlologic.datalog.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_INSTANCES
 from hlologic.datalog.syntax import Token
 from hlologic.datalog.text import normalize, read_rules
 from hlologic.errors import LimitError, RuleError
+from hlologic.source import Span
 
 _PREPROCESSOR_LINE = r"(?m)^[ \t]*#[ \t]*(?:include|define|undef|if|ifdef|ifndef|pragma|error|warning)\b"
 
 
-def read_tokens(
-    sources: Sequence[RuleSource], include_dirs: Sequence[str], macros: Mapping[str, str]
-) -> list[list[Token]]:
-    reader = _Reader(include_dirs, macros)
-    return [reader.tokens(source, 0) for source in sources]
+class Reader:
+    """With `files`, included paths are looked up there and the disk is left alone."""
 
-
-class _Reader:
-    def __init__(self, include_dirs: Sequence[str], macros: Mapping[str, str]) -> None:
-        self.include_dirs = include_dirs
+    def __init__(
+        self, folders: Sequence[str], macros: Mapping[str, str], files: Mapping[str, str] | None
+    ) -> None:
+        self.folders = folders
         self.macros = macros
-        self.seen_once: set[str] = set()
-        self.included = 0
+        self.files = files
+        self.included: dict[str, str] = {}
+        self._seen_once: set[str] = set()
+        self._includes = 0
 
-    def tokens(self, source: RuleSource, depth: int) -> list[Token]:
+    def tokens(self, source: RuleSource, depth: int = 0) -> list[Token]:
         if len(source.text) > MAX_FILE_BYTES:
             raise LimitError(f"rules are limited to {MAX_FILE_BYTES >> 20} MiB a file", file=source.file)
         text = normalize(source.text)
@@ -39,34 +39,35 @@ class _Reader:
         if self.macros or "RAM_DOMAIN_SIZE" in text or ("#" in text and re.search(_PREPROCESSOR_LINE, text)):
             from hlologic.datalog.preprocessor import preprocess
 
-            text = preprocess(text, source.file, self.include_dirs, self.macros)
+            text = preprocess(RuleSource(text, source.file), self.macros, self._find)
         stream = tokens(text, source.file)
         if ".include" not in text and ".once" not in text:
             return list(stream)
         result: list[Token] = []
         for token in stream:
             if token.kind == ".include":
-                result += self._include(next(stream), depth + 1)[:-1]
+                name = next(stream)
+                if name.kind != "STRING":
+                    raise name.span.error(RuleError, "`.include` takes a file name in double quotes")
+                result += self.tokens(self._find(name.text, name.span, depth + 1), depth + 1)[:-1]
             elif token.kind != ".once":
                 result.append(token)
-            elif (path := os.path.realpath(token.span.file)) in self.seen_once:
+            elif (path := os.path.normpath(token.span.file)) in self._seen_once:
                 return [*result, token._replace(kind="$END")]
             else:
-                self.seen_once.add(path)
+                self._seen_once.add(path)
         return result
 
-    def _include(self, name: Token, depth: int) -> list[Token]:
-        if name.kind != "STRING":
-            raise name.span.error(RuleError, "`.include` takes a file name in double quotes")
-        self.included += 1
-        if depth > MAX_DEPTH or self.included > MAX_INSTANCES:
+    def _find(self, name: str, span: Span, depth: int) -> RuleSource:
+        self._includes += 1
+        if depth > MAX_DEPTH or self._includes > MAX_INSTANCES:
             message = f"includes nest more than {MAX_DEPTH} deep, or number more than {MAX_INSTANCES:,}"
-            raise name.span.error(
-                LimitError, message, "a file that may include itself needs `.once` at its top"
-            )
-        folders = [os.path.dirname(name.span.file), *self.include_dirs, ""]
+            raise span.error(LimitError, message, "a file that may include itself needs `.once` at its top")
+        folders = [os.path.dirname(span.file), *self.folders, ""]
         for folder in folders:
-            if os.path.isfile(path := os.path.join(folder, name.text)):
-                return self.tokens(read_rules(path), depth)
+            path = os.path.normpath(os.path.join(folder, name))
+            if os.path.isfile(path) if self.files is None else path in self.files:
+                self.included[path] = read_rules(path).text if self.files is None else self.files[path]
+                return RuleSource(self.included[path], path)
         searched = ", ".join(dict.fromkeys(folder or "." for folder in folders))
-        raise name.span.error(RuleError, f"cannot find `{name.text}` to include", f"looked in {searched}")
+        raise span.error(RuleError, f"cannot find `{name}` to include", f"looked in {searched}")

@@ -20,6 +20,8 @@ _NUMERIC = _INTEGER | _FLOAT
 _PRIMITIVE = _NUMERIC | _SYMBOL
 _CONSTANTS = {"NUMBER": _NUMERIC, "UNSIGNED": frozenset(["unsigned"]), "FLOAT": _FLOAT, "STRING": _SYMBOL}
 
+_UNDECLARED = "[...]"  # The type of a record that no declaration gives one.
+
 # Functors whose arguments and result are all of one type.
 _UNIFORM = {
     **dict.fromkeys(["+", "-", "*", "/", "^", "range"], _NUMERIC),
@@ -65,14 +67,18 @@ class Typing:
         self._names_are_ids = names_are_ids
         self._slots: dict[int | str, _Slot] = {}
         self._subtypes: dict[str, tuple[Sequence[tuple[str, ...]], str]] = {}
-        self._open_records: list[s.Record] = []
+        self._open_records: dict[int, s.Record] = {}
         for literal in literals:
             self._literal(literal)
         self._close_records()
 
     def root(self, term: s.Term) -> str:
         roots = self._slots[term.name if isinstance(term, s.Variable) else id(term)].find().roots
-        return next((root for root in PRIMITIVES if root in roots), min(roots)) if roots else "number"
+        return (
+            next((root for root in (*PRIMITIVES, _UNDECLARED) if root in roots), min(roots))
+            if roots
+            else "number"
+        )
 
     def is_open(self, term: s.Variable) -> bool:
         """Whether the rule leaves a choice of types."""
@@ -80,7 +86,8 @@ class Typing:
         return roots is None or len(roots) > 1
 
     def kind(self, term: s.Term) -> Kind:
-        return self.scope.types[self.root(term)].kind
+        root = self.root(term)
+        return "record" if root == _UNDECLARED else self.scope.types[root].kind
 
     def branch(self, term: s.Record) -> tuple[str, Branch]:
         name = self.context.find(term.branch, self.scope.branches)
@@ -147,8 +154,7 @@ class Typing:
     def _term(self, term: s.Term) -> _Slot:
         if isinstance(term, s.Variable):
             return self._slots.get(term.name) or self._slots.setdefault(term.name, _Slot())
-        slot = self._slots[id(term)] = self._compound(term)
-        return slot
+        return self._slots.get(id(term)) or self._slots.setdefault(id(term), self._compound(term))
 
     def _compound(self, term: s.Term) -> _Slot:
         types = self.scope.types
@@ -161,14 +167,19 @@ class Typing:
         if isinstance(term, s.Aggregate):
             return self._aggregate(term)
         if isinstance(term, s.Cast):
-            self._term(term.term)
-            return _Slot(frozenset([types[self.scope.type_key(term.type, self.context)].root]), term.span)
+            slot = self._term(term.term)
+            declared = types[self.scope.type_key(term.type, self.context)]
+            if declared.kind == "record":
+                self._require(term.term, slot, frozenset([declared.root]), "`as` makes")
+            return _Slot(frozenset([declared.root]), term.span)
         if isinstance(term, s.Record) and term.branch:
             _, branch = self.branch(term)
             self._fields(f"${term.branch}", branch.fields, term.args, term.span)
             return _Slot(frozenset([branch.type]), term.span)
         if isinstance(term, s.Record):
-            self._open_records.append(term)
+            self._open_records[id(term)] = term
+            for arg in term.args:
+                self._term(arg)
             return _Slot(self._records(), term.span)
         return _Slot()
 
@@ -188,6 +199,8 @@ class Typing:
             return slot
         if name in _FIXED:
             parameters, result = _FIXED[name]
+            if name in ("to_string", "to_number"):
+                parameters = [self._ordered()]
         else:
             signature, types = self.signature(term), self.scope.types
             parameters = [frozenset([types[key].root]) for key in signature.parameters]
@@ -213,24 +226,36 @@ class Typing:
         return _Slot(_FLOAT, term.span) if term.op == "mean" else slot
 
     def _close_records(self) -> None:
-        """A record's fields get their types once its surroundings have told which record it is."""
-        while self._open_records:
-            choices = [self._slots[id(term)].find().roots or frozenset() for term in self._open_records]
-            place = next((place for place, roots in enumerate(choices) if len(roots) == 1), 0)
-            term, roots = self._open_records.pop(place), sorted(choices[place])
-            if len(roots) != 1:
-                roots = [root for root in roots if len(self.scope.types[root].fields) == len(term.args)]
-            if len(roots) != 1:
-                hint = "say which with `as([...], T)`, where `.type T = [...]` declares it"
-                raise term.span.error(RuleError, "the type of this record is not known", hint)
-            self._slots[id(term)].find().roots = frozenset(roots)
-            self._fields(written(roots[0]), self.scope.types[roots[0]].fields, term.args, term.span)
+        """A record's fields get their types once its surroundings have told which record it is.
+
+        Records that have no declared type need only agree with those that they are compared with.
+        """
+        progress = True
+        while progress:
+            progress = False
+            untyped: dict[int, s.Record] = {}
+            for term in list(self._open_records.values()):
+                slot = self._term(term).find()
+                if slot.roots and _UNDECLARED not in slot.roots:
+                    (root,) = slot.roots
+                    self._fields(written(root), self.scope.types[root].fields, term.args, term.span)
+                    del self._open_records[id(term)]
+                    progress = True
+                    continue
+                peer = untyped.setdefault(id(slot), term)
+                if len(peer.args) != len(term.args):
+                    message = f"records of {len(peer.args)} and {len(term.args)} fields are compared"
+                    raise term.span.error(RuleError, message)
+                for a, b in zip(peer.args, term.args, strict=True):
+                    progress |= self._term(a).find() is not self._term(b).find()
+                    self._merge(a, self._term(a), b, self._term(b), b.span)
 
     def _ordered(self) -> Roots:
         return _PRIMITIVE | {found.root for found in self.scope.types.values() if found.opaque}
 
     def _records(self) -> Roots:
-        return frozenset(found.root for found in self.scope.types.values() if found.kind == "record")
+        declared = (found.root for found in self.scope.types.values() if found.kind == "record")
+        return frozenset([_UNDECLARED, *declared])
 
     def _require(self, term: s.Term, slot: _Slot, roots: Roots | None, wanted_by: str) -> None:
         slot = slot.find()
@@ -250,7 +275,8 @@ class Typing:
         if a is b:
             return
         if a.roots is not None and b.roots is not None and not a.roots & b.roots:
-            sides = f"{_subject(left)} is {self._describe(a.roots)}, but {_subject(right)} is {self._describe(b.roots)}"
+            sides = f"{_subject(left)} is {self._describe(a.roots)}"
+            sides += f", but {_subject(right)} is {self._describe(b.roots)}"
             raise span.error(
                 RuleError, sides, self._advice(right, b, a.roots) or self._advice(left, a, b.roots)
             )
@@ -259,7 +285,7 @@ class Typing:
         b.merged = a
 
     def _describe(self, roots: Roots | None) -> str:
-        if not roots or (len(roots) > 1 and roots <= self._records()):
+        if not roots or _UNDECLARED in roots:
             return "a record"
         if roots >= _PRIMITIVE:
             return "a number or a symbol"
@@ -270,7 +296,7 @@ class Typing:
             return f"`{written(term.name)}` gets its type at line {origin.line}, column {origin.column}"
         if not isinstance(term, s.Constant):
             return None
-        if wanted and all(self.scope.types[root].opaque for root in wanted):
+        if wanted and wanted <= self._ordered() - _PRIMITIVE:
             return f"{self._describe(wanted)} has no literal: use a variable, and bind it with another atom"
         if term.kind == "NUMBER" and "symbol" in wanted:
             return f'put it in quotes: "{term.value}"'

@@ -88,8 +88,7 @@ class Inliner:
             elif not isinstance(actual, Wildcard):
                 equations.append((formal, actual))
         rename = Substitution(lambda var: values.get(var.name) or Var(f"+{var.name.lstrip('+')}#i{serial}"))
-        body = [*rename.body(rule.body), *(Compare("=", rename.term(f), a, atom.span) for f, a in equations)]
-        return body
+        return [*rename.body(rule.body), *(Compare("=", rename.term(f), a, atom.span) for f, a in equations)]
 
 
 def _opposite(body: list[Literal], atom: Atom, span: Span) -> Bodies:

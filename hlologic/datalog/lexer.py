@@ -28,11 +28,12 @@ RESERVED = {
 }
 DIRECTIVES = {
     ".decl": "DECL",
+    ".init": "INIT",
     ".type": "TYPE",
     ".functor": "FUNCTOR",
     **dict.fromkeys([".number_type", ".symbol_type"], "OLD_TYPE"),
     **dict.fromkeys([".input", ".output", ".printsize"], "DIRECTIVE"),
-    **{word: word for word in (".comp", ".init", ".override", ".pragma", ".plan", ".include", ".once")},
+    **{word: word for word in (".comp", ".override", ".pragma", ".plan", ".include", ".once")},
 }
 _KINDS = {
     **RESERVED,

@@ -19,4 +19,8 @@ MAX_POWER_BITS = 1 << 16
 MAX_SYMBOL_LENGTH = 1 << 24
 """Characters in the result of `cat`."""
 MAX_FILE_BYTES = 64 << 20
-"""A rule file, before and after preprocessing."""
+"""A rule file."""
+MAX_MACRO_TOKENS = 2_000_000
+"""Tokens that macros produce in one file, counted at each level of nesting."""
+MAX_FACT_BYTES = 2 << 30
+"""A fact file, once unzipped."""

@@ -87,7 +87,7 @@ class Lowering:
 
     def constant(self, term: s.Constant) -> Any:
         root = self.typing.root(term)
-        if self.resolve and self.typing.scope.types[root].opaque:
+        if self.resolve and self.typing.kind(term) == "number" and root != "number":
             try:
                 return self.resolve(written(root), term.value)
             except HlologicError as error:
@@ -131,7 +131,8 @@ class Lowering:
         body = self.body(term.body)
         target = None if term.target is None else self.term(term.target, body)
         positive = [place for place, literal in enumerate(body) if isinstance(literal, core.Atom)]
-        if len(positive) == 1 and term.op not in ("min", "max"):
+        nests = any(isinstance(literal, core.Aggregate) for literal in body)
+        if len(positive) == 1 and not nests and term.op not in ("min", "max"):
             # As in Soufflé, rows of a lone atom that differ only under a `_` count separately.
             atom = cast(core.Atom, body[positive[0]])
             body[positive[0]] = atom._replace(args=tuple(map(self.name_wildcards, atom.args)))

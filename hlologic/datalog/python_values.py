@@ -5,15 +5,16 @@ A record is a tuple of its fields, `nil` is None, and a branch is a tuple of its
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from operator import index
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import index, itemgetter
 from typing import Any
 
-from hlologic.datalog.compiled import Branch, Signature, Type
-from hlologic.datalog.core import Column, Functor
+from hlologic.datalog.compiled import Branch, Compiled, Signature, Type
+from hlologic.datalog.core import Column, Functor, Relation
 from hlologic.datalog.functors import MASK, single
-from hlologic.datalog.hints import written
-from hlologic.datalog.values import NIL, Record, Value, record
+from hlologic.datalog.hints import plural, written
+from hlologic.datalog.values import NIL, Record, Row, Value, record
+from hlologic.errors import RuleError
 
 
 def from_python(value: Any, key: str, types: Mapping[str, Type], branches: Mapping[str, Branch]) -> Value:
@@ -104,3 +105,33 @@ def checked_functor(
             raise ValueError(f"`{written(signature.key)}` returned the wrong type: {error}") from None
 
     return Functor(call, partial=True, fallible=True)
+
+
+def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -> set[Row]:
+    """A relation of one column may be given bare values."""
+    rows, columns = list(given), relation.columns
+    if set(map(type, rows)) <= {tuple} and set(map(len, rows)) <= {len(columns)}:
+        exact = [{"number": int, "symbol": str}.get(column.kind) for column in columns]
+        if all(set(map(type, map(itemgetter(place), rows))) <= {kind} for place, kind in enumerate(exact)):
+            return set(rows)
+    checked = set()
+    for number, row in enumerate(rows):
+        try:
+            values = row if isinstance(row, tuple | list) else [row]
+            if len(values) != len(columns):
+                raise ValueError(f"{_brief(row)} is not a tuple of {plural(len(columns), 'value')}")
+            checked.add(
+                tuple([_cell(value, column, compiled) for value, column in zip(values, columns, strict=True)])
+            )
+        except ValueError as error:
+            raise relation.span.error(
+                RuleError, f"row {number} of the facts for `{relation.name}`: {error}"
+            ) from None
+    return checked
+
+
+def _cell(value: Any, column: Column, compiled: Compiled) -> Value:
+    try:
+        return from_python(value, column.type, compiled.types, compiled.branches)
+    except ValueError as error:
+        raise ValueError(f"in column `{column.name}`, {error}") from None

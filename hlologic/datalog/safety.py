@@ -151,7 +151,7 @@ class Safety:
         }
         name = min(names, key=lambda name: (written(name) == "_", name in waiting))
         shown, span = written(name), self.places.get(name, self.span)
-        hint = f'bind it in an atom that is not negated, or with `{shown} = ...`; a string needs quotes: "{shown}"'
+        hint = f'bind it in an atom or with `{shown} = ...`; a string needs quotes: "{shown}"'
         if similar := closest(shown, {written(other) for other in bound} - {shown}):
             hint = f"did you mean `{similar}`?"
         for literal in body:

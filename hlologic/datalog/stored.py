@@ -42,7 +42,7 @@ _CODES = {kind: code for code, kind in enumerate(_CLASSES)}
 
 
 def _encode(value: Any) -> Any:
-    """A node becomes a list that starts with its class's code. A tuple is a node with nothing nested in it."""
+    """A node becomes its class's code and its fields: in a tuple if no field is a node, else in a list."""
     if isinstance(value, tuple):
         fields = [_encode(field) if isinstance(field, tuple | Record) else field for field in value]
         if any(isinstance(field, tuple | list) for field in fields):

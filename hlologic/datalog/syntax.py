@@ -150,6 +150,7 @@ class Component(NamedTuple):
 class Init(NamedTuple):
     name: Token
     instance: Instance
+    doc: str
 
 
 class Override(NamedTuple):

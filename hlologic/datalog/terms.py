@@ -49,7 +49,7 @@ def atoms(body: Iterable[Literal], strict: bool = False) -> Iterator[tuple[Atom,
 
 
 class Substitution:
-    """Puts a term in the place of each variable. The result of an aggregate or a generator stays a variable."""
+    """Puts a term in each variable's place. The result of an aggregate or a generator stays a variable."""
 
     def __init__(self, replace: Callable[[Var], Term]) -> None:
         self.replace = replace

@@ -1,0 +1,158 @@
+"""Plain Datalog from Python, with no HLO and no library in scope."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hlologic.api.rows import Rows
+from hlologic.datalog import Compiled, RuleSource, compile_goal, compile_program, read_rules
+from hlologic.datalog.core import Relation
+from hlologic.datalog.fact_files import fact_source, parse_facts
+from hlologic.datalog.functors import restarted
+from hlologic.datalog.hints import did_you_mean
+from hlologic.datalog.limits import MAX_FACT_BYTES
+from hlologic.datalog.python_values import checked_rows
+from hlologic.datalog.text import read_text
+from hlologic.datalog.values import Row
+from hlologic.engine import Engine, Limits
+from hlologic.errors import RuleError
+
+Rules = str | os.PathLike[str]
+
+
+class Program:
+    """A checked program, which can be run on any number of sets of facts.
+
+    In `rules`, a str is text and a Path is a file. `functors` gives a function for each `.functor`.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | Sequence[Rules],
+        *,
+        functors: Mapping[str, Callable[..., Any]] | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        parts = [rules] if isinstance(rules, str | os.PathLike) else rules
+        self._compiled = compile_program([_source(part) for part in parts], functors=functors)
+        self._limits = limits or Limits()
+        _warn(self._compiled.warnings)
+
+    def run(self, /, **facts: Any) -> Results:
+        """Give each input relation its rows: an iterable of tuples, a DataFrame, or the Path of a fact file.
+
+        Facts are checked at once, and a relation is computed when it is first asked for.
+        """
+        compiled = self._compiled
+        for directive in compiled.directives:
+            if directive.kind == "input" and directive.relation not in facts:
+                name = directive.relation
+                hint = did_you_mean(name, facts.keys() - compiled.names.keys())
+                hint = (
+                    f"is `{name}` misspelt in the call?"
+                    if hint
+                    else f"pass `{name}=[...]`, or `{name}=[]` for none"
+                )
+                raise directive.span.error(RuleError, f"no facts were given for the input `{name}`", hint)
+        cautions: list[RuleError] = []
+        sources = {name: fact_source(self._rows(name, given, cautions)) for name, given in facts.items()}
+        _warn(cautions)
+        program = compiled.program._replace(functors=restarted(compiled.program.functors))
+        return Results(compiled, Engine(program, sources, self._limits))
+
+    def _rows(self, name: str, given: Any, cautions: list[RuleError]) -> set[Row]:
+        compiled, relation = self._compiled, _relation(self._compiled, name)
+        if name in compiled.templates:
+            raise relation.span.error(RuleError, f"`{name}` is `inline`, so it takes no facts")
+        if not isinstance(given, os.PathLike):
+            return checked_rows(_table_rows(given, relation), relation, compiled)
+        inputs = [d.parameters for d in compiled.directives if (d.kind, d.relation) == ("input", name)]
+        text = read_text(given, MAX_FACT_BYTES)
+        return parse_facts(
+            text, os.fspath(given), relation, compiled, inputs[0] if inputs else {}, cautions.append
+        )
+
+
+class Results(Mapping[str, Rows]):
+    """The rows of each relation, by name."""
+
+    def __init__(self, compiled: Compiled, engine: Engine) -> None:
+        self._compiled = compiled
+        self._engine = engine
+
+    def __getitem__(self, name: str) -> Rows:
+        relation = _relation(self._compiled, name)
+        return Rows(self._engine.relation(relation.name), relation.columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._compiled.program.relations
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._compiled.program.relations else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._compiled.program.relations)
+
+    def __len__(self) -> int:
+        return len(self._compiled.program.relations)
+
+    def __repr__(self) -> str:
+        return f"<Results: {', '.join(self)}>"
+
+    def query(self, goal: str, /, **bindings: Any) -> Rows:
+        """The answers to a rule's body. Keywords give values to its variables."""
+        cautions: list[RuleError] = []
+        checked = compile_goal(self._compiled, goal, bindings, warnings=cautions)
+        _warn(cautions)
+        return Rows(self._engine.query(checked), checked.columns)
+
+
+def _source(rules: Rules) -> RuleSource:
+    if isinstance(rules, str):
+        if rules.endswith(".dl") and not any(sign in rules for sign in "(\n"):
+            raise RuleError(
+                "a str is the text of rules, not the name of a file", hint=f"pass Path({rules!r})"
+            )
+        return RuleSource(rules)
+    return read_rules(rules)
+
+
+def _relation(compiled: Compiled, name: str) -> Relation:
+    if name not in compiled.names:
+        raise RuleError(f"unknown relation `{name}`", hint=did_you_mean(str(name), compiled.names))
+    if name not in compiled.program.relations:
+        message = f"`{name}` is `inline` and ungrounded, so its rows cannot be listed"
+        raise compiled.templates[name].span.error(RuleError, message)
+    return compiled.program.relations[name]
+
+
+def _table_rows(given: Any, relation: Relation) -> Iterable[Any]:
+    """A table's columns go by name where it has all the declared names, and otherwise by position."""
+    declared = [column.name for column in relation.columns]
+    if hasattr(given, "itertuples") or hasattr(given, "to_pydict"):  # pandas, Arrow
+        labels = list(given.column_names if hasattr(given, "to_pydict") else given.columns)
+        if set(declared) <= set(labels):
+            places = [labels.index(name) for name in declared]
+        elif len(labels) == len(declared) and all(
+            a == b or a not in declared for a, b in zip(labels, declared, strict=True)
+        ):
+            places = list(range(len(labels)))
+        else:
+            message = f"`{relation.name}` has the columns {declared}, but the table given for it has {labels}"
+            raise relation.span.error(RuleError, message)
+        if hasattr(given, "to_pydict"):
+            return zip(*(given.column(place).to_pylist() for place in places), strict=True)
+        return zip(*(given.iloc[:, place].tolist() for place in places), strict=True)
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        message = f"the facts for `{relation.name}` must be rows, not {type(given).__name__}"
+        raise relation.span.error(RuleError, message, "pass a list of tuples, a DataFrame or a Path")
+    rows: Iterable[Any] = given.tolist() if hasattr(given, "tolist") else given
+    return rows
+
+
+def _warn(cautions: Iterable[RuleError]) -> None:
+    for caution in cautions:
+        warnings.warn(str(caution), stacklevel=3)
