@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress, count
 from typing import TypeVar
 
 from hlologic.hlo import literals
@@ -11,13 +12,28 @@ from hlologic.hlo.document import Document, Fault, InputWarning
 from hlologic.hlo.ir import Attributes, Call, Computation, Module, Table
 from hlologic.hlo.shapes import Shape
 from hlologic.hlo.syntax import Expression, Reference
-from hlologic.hlo.tokens import integer, maybe_integer, quoted, without_comments
+from hlologic.hlo.tokens import integer, quoted, without_comments
 
 T = TypeVar("T")
 
 NO_ATTRIBUTES: Attributes = {}
 UNNAMED = "@"
 """In the name that we give to what is written in place. No written name can hold it."""
+
+LIST_ROLES = frozenset(("branch_computations", "called_computations"))
+ROLES = LIST_ROLES | {
+    "to_apply",
+    "calls",
+    "condition",
+    "body",
+    "select",
+    "scatter",
+    "true_computation",
+    "false_computation",
+}
+"""The attributes that name computations."""
+CONTROL = "control-predecessors"
+INTEGER_KEYS = frozenset(("index", "channel_id"))
 
 _REQUIRED = {
     "while": ("condition", "body"),
@@ -28,7 +44,6 @@ _REQUIRED = {
     "get-tuple-element": ("index",),
     **dict.fromkeys(("call", "map", "reduce", "reduce-window", "scatter", "sort"), ("to_apply",)),
 }
-_INTEGER_KEYS = ("index", "channel_id")
 
 
 class Scope:
@@ -178,12 +193,10 @@ class Builder:
         if name in self.computation_ids:
             first = self.document.line(self.computations[self.computation_ids[name]].offset)
             raise Fault(f"the computation {quoted(name)} is defined twice, first on line {first}", offset)
-        count = len(scope.parameters)
+        last = len(scope.parameters) - 1
         for number, i in scope.parameters.items():
-            if not 0 <= number < count:
-                message = (
-                    f"the parameter number {number} is out of range: they must run from 0 to {count - 1}"
-                )
+            if not 0 <= number <= last:
+                message = f"the parameter number {number} is out of range: they must run from 0 to {last}"
                 raise Fault(message, self.offsets[i])
         start = len(self._order)
         self._order += scope.ids.values()
@@ -227,15 +240,10 @@ class Builder:
         )
 
     def _check_attributes(self) -> None:
-        for opcode, attributes, offset in zip(self.opcodes, self.attributes, self.offsets, strict=True):
-            if opcode in _REQUIRED:
-                for key in _REQUIRED[opcode]:
-                    if key not in attributes:
-                        raise Fault(f'this {opcode} lacks its attribute "{key}"', offset)
-            if attributes:
-                for key in _INTEGER_KEYS:
-                    if key in attributes and maybe_integer(attributes[key]) is None:
-                        raise Fault(f'"{key}" must be an integer, not {quoted(attributes[key])}', offset)
+        for i in compress(count(), map(_REQUIRED.__contains__, self.opcodes)):
+            for key in _REQUIRED[self.opcodes[i]]:
+                if key not in self.attributes[i]:
+                    raise Fault(f'this {self.opcodes[i]} lacks its attribute "{key}"', self.offsets[i])
 
     def _renumber(self) -> None:
         """A computation written in place interrupts its caller, so move it in front."""

@@ -9,14 +9,13 @@ from hlologic.hlo.shape_text import IN_PARENTHESES, SHAPE, Shapes
 from hlologic.hlo.syntax import ComputationHead, Expression, InstructionHead, Reference
 from hlologic.hlo.tokens import GAP, NAME
 
-INSTRUCTION = (
+_INSTRUCTION = re.compile(
     rf"(ROOT\s++)?+%?+({NAME})\s*+=\s*+({SHAPE})?+\s*+([a-z][a-z0-9\-]*+) ?+"
     rf"\((%?+)((?:[^()]++|{IN_PARENTHESES})*+)\)"
 )
 _SIGNATURE = rf"\((?:[^)\n]++|\)(?!\s*+(?:->|\{{)))*+\)\s*+->\s*+({SHAPE})"
 COMPUTATION = re.compile(rf"(ENTRY\s++)?+%?+({NAME})\s*+(?:{_SIGNATURE}\s*+)?+\{{")
 
-_INSTRUCTION = re.compile(INSTRUCTION)
 _OPERAND = re.compile(rf"{GAP}({SHAPE})?+\s*+%?+({NAME}){GAP}(?:(,)|\Z)")
 _COMMENT_IN_LITERAL = re.compile(r"/(?!\*[\w=]*+\*/)")
 LITERAL_OPCODES = frozenset(("parameter", "constant"))

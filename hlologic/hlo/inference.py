@@ -198,6 +198,11 @@ def _windowed(op: Operation, axes: Sequence[Axis]) -> list[Axis]:
     return result
 
 
+def _reduce_window(op: Operation) -> Shape:
+    axes, initial_values = _windowed(op, op.axes(0)), range(len(op.operands) // 2, len(op.operands))
+    return _one_or_tuple([_shape(op.array(k).element_type, axes) for k in initial_values])
+
+
 def _convolution(op: Operation) -> Shape:
     labels = values.dim_labels(op.text("dim_labels"))
     lhs = dict(zip(labels["lhs"], op.axes(0), strict=False))
@@ -341,7 +346,7 @@ _RULES: dict[str, Callable[[Operation], Shape]] = {
     "pad": _pad,
     "ragged-dot": _ragged_dot,
     "reduce": lambda op: _reduced(op, _without(op.axes(0), op.numbers("dimensions"))),
-    "reduce-window": lambda op: _reduced(op, _windowed(op, op.axes(0))),
+    "reduce-window": _reduce_window,
     "scaled-dot": _scaled_dot,
     "scatter": lambda op: _one_or_tuple(op.operands[: len(op.operands) // 2]),
     "select": _select,

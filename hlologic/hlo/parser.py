@@ -1,32 +1,35 @@
 """Reads one module, statement by statement.
 
-A line as XLA prints it takes one regular-expression match and a few dictionary lookups. Any other
-instruction goes through `heads` and `attributes`, which is also where every error comes from.
+`printed` takes the lines that are as XLA prints them. Any other statement goes through `heads` and
+`attributes` here, which is also where every error comes from.
 """
 
 from __future__ import annotations
 
 import re
-from sys import intern
-from typing import NamedTuple
 
 from hlologic.hlo import attributes, heads, limits
 from hlologic.hlo.attributes import Attribute
-from hlologic.hlo.builder import NO_ATTRIBUTES, UNNAMED, Builder, Scope
+from hlologic.hlo.builder import (
+    CONTROL,
+    INTEGER_KEYS,
+    LIST_ROLES,
+    NO_ATTRIBUTES,
+    ROLES,
+    UNNAMED,
+    Builder,
+    Scope,
+)
 from hlologic.hlo.document import Document, Fault, PastLimit
 from hlologic.hlo.ir import Attributes, Call, Module, Table
+from hlologic.hlo.printed import PrintedText
 from hlologic.hlo.shape_text import Shapes
+from hlologic.hlo.shapes import Shape
 from hlologic.hlo.syntax import Reference
-from hlologic.hlo.tokens import GAP, NAME, STRING, last_offset, quoted, skip_gap
+from hlologic.hlo.tokens import GAP, NAME, STRING, integer, last_offset, quoted, skip_gap
 
-_LIST_ROLES = frozenset(("branch_computations", "called_computations"))
-_SINGLE_ROLES = ("to_apply", "calls", "condition", "body", "select", "scatter")
-_ROLES = _LIST_ROLES | {*_SINGLE_ROLES, "true_computation", "false_computation"}
-_CONTROL = "control-predecessors"
-
-# The lookahead leaves to the careful path an instruction whose attributes go on in the next line.
-_LINE = re.compile(rf"{heads.INSTRUCTION}([^\n]*+){GAP}(?![,{{(\[/<\-0-9])")
 _HEADER = re.compile(r"HloModule(?![\w.\-])")
+_PLAIN_GAP = re.compile(r"\s*+(?![,/])")
 _NAME = re.compile(rf"%?({NAME}):?")
 _TABLE = re.compile(
     rf"(FileNames|FunctionNames|FileLocations|StackFrames)(?![\w.\-]|\s*+[({{])"
@@ -34,12 +37,6 @@ _TABLE = re.compile(
 )
 BARE_INSTRUCTION = re.compile(rf"(?:ROOT\s++)?+%?{NAME}\s*+=\s*+(?:\(|[a-z][a-z0-9\-]*+[\[(])")
 _SWALLOWED_INSTRUCTION = re.compile(rf"\n[ \t]*+(?:ROOT )?+%?{NAME} = [a-z0-9]++\[")
-
-
-class _Tail(NamedTuple):
-    attributes: Attributes
-    calls: tuple[Call, ...]
-    control: list[str]
 
 
 def parse(document: Document, start: int, end: int) -> Module:
@@ -57,7 +54,7 @@ class _Parser:
         self.end = end
         self.builder = Builder(document, end)
         self.shapes = Shapes()
-        self.tails: dict[str, _Tail] = {}
+        self.printed = PrintedText(self.builder, self.shapes)
         self.statement = 0  # where a fault with no place of its own is reported
         self.careful_until = 0  # Matching to the end of a line for each instruction on it would be quadratic.
         self.depth = 0
@@ -92,16 +89,19 @@ class _Parser:
         entry = None
         while position < end:
             offset = self.statement = position
-            if _HEADER.match(text, position, end):
-                hint = 'put a line "// -----" between the modules of one file'
-                raise Fault("a second module starts here", position, hint)
-            is_entry, name, result, position = heads.read_computation(text, position, end, self.shapes)
+            head = self.printed.computation_head(position) or self._computation_head(position)
+            is_entry, name, result, position = head
             if is_entry and entry is not None:
                 first = builder.computations[entry].name
                 raise Fault(f"a module has one ENTRY, and {quoted(first)} is marked ENTRY already", offset)
             scope = Scope()
-            found, position = attributes.scan(text, self._body(scope, name, position), end)
-            c = builder.close(scope, name, offset, result, self._values(found))
+            position = self._body(scope, name, position)
+            if following := _PLAIN_GAP.match(text, position, end):
+                values, position = NO_ATTRIBUTES, following.end()
+            else:
+                found, position = attributes.scan(text, position, end)
+                values = self._values(found)
+            c = builder.close(scope, name, offset, result, values)
             if is_entry:
                 entry = c
         if entry is None:
@@ -113,6 +113,13 @@ class _Parser:
             builder.warn(last_offset(text, end), message)
         return entry
 
+    def _computation_head(self, position: int) -> tuple[bool, str, Shape | None, int]:
+        if _HEADER.match(self.text, position, self.end):
+            hint = 'put a line "// -----" between the modules of one file'
+            raise Fault("a second module starts here", position, hint)
+        is_entry, name, result, end = heads.read_computation(self.text, position, self.end, self.shapes)
+        return is_entry, name, result, self._skip(end)
+
     def _bare_instructions(self, position: int) -> int:
         scope = Scope(invents_parameters=True)
         stop = self._instructions(scope, position)
@@ -122,8 +129,8 @@ class _Parser:
         return self.builder.close(scope, "main", position, None, NO_ATTRIBUTES)
 
     def _body(self, scope: Scope, name: str, position: int) -> int:
-        """Read from after an opening brace to after the closing one."""
-        position = self._instructions(scope, self._skip(position))
+        """Read from the first instruction to just after the closing brace."""
+        position = self._instructions(scope, position)
         if position == self.end:
             message = f"the file ends before the brace that closes the computation {quoted(name)}"
             raise Fault(message, last_offset(self.text, self.end), "the file is probably truncated")
@@ -132,79 +139,13 @@ class _Parser:
     def _instructions(self, scope: Scope, position: int) -> int:
         while True:
             if position >= self.careful_until:
-                position = self._printed_lines(scope, position)
+                position = self.printed.instructions(scope, position)
             if position == self.end or self.text[position] == "}":
                 return position
             if position >= self.careful_until:
                 line_end = self.text.find("\n", position, self.end)
                 self.careful_until = self.end if line_end < 0 else line_end
             position = self._instruction(scope, position)
-
-    def _printed_lines(self, scope: Scope, position: int) -> int:
-        """Read instructions for as long as each is one ordinary line. Stop, changing nothing, at any other."""
-        text, end, builder, match = self.text, self.end, self.builder, _LINE.match
-        ids, shapes, tails, literal_opcodes = scope.ids, self.shapes, self.tails, heads.LITERAL_OPCODES
-        operand_id = ids.__getitem__
-        i = len(builder.names)
-        try:
-            while line := match(text, position, end):
-                root, name, written_shape, opcode, percent, inside, rest = line.groups()
-                if not written_shape or name in ids or (root and scope.root >= 0):
-                    break
-                shape = shapes[written_shape]
-                values, calls, control = NO_ATTRIBUTES, None, None
-                if rest:
-                    values, calls, before = tails.get(rest) or self._printed_tail(rest)
-                    if before:
-                        control = tuple(dict.fromkeys(map(operand_id, before)))
-                operands: tuple[int, ...] = ()
-                if opcode in literal_opcodes:
-                    if "/" in inside or inside.count("{") != inside.count("}"):
-                        break
-                    builder.add_literal(scope, i, opcode, shape, percent + inside.strip())
-                else:
-                    try:
-                        operands = tuple(map(operand_id, inside.split(", %" if percent else ", ")))
-                    except KeyError:
-                        references = heads.match_operands(text, line.start(5), line.end(6), shapes)
-                        if references is None or scope.invents_parameters:
-                            break
-                        operands = tuple([builder.resolve(scope, reference) for reference in references])
-                if root:
-                    scope.root = i
-                if calls:
-                    builder.calls[i] = calls
-                if control:
-                    builder.control[i] = control
-                ids[name] = i
-                builder.names.append(name)
-                builder.opcodes.append(intern(opcode))
-                builder.shapes.append(shape)
-                builder.operands.append(operands)
-                builder.attributes.append(values)
-                builder.offsets.append(position)
-                position = line.end()
-                i += 1
-        except (Fault, KeyError):
-            pass
-        return position
-
-    def _printed_tail(self, text: str) -> _Tail:
-        """Raises KeyError for all that the careful path must look at."""
-        values = attributes.split_printed(text)
-        if values is None:
-            raise KeyError(text)
-        calls = []
-        if not _ROLES.isdisjoint(values):
-            ids = self.builder.computation_ids
-            for role, value in values.items():
-                if role in _LIST_ROLES:
-                    calls += [Call(role, k, ids[name]) for k, name in enumerate(_printed_names(value))]
-                elif role in _ROLES:
-                    calls.append(Call(role, 0, ids[value.removeprefix("%")]))
-        control = _printed_names(values[_CONTROL]) if _CONTROL in values else []
-        tail = self.tails[text] = _Tail(values, tuple(calls), control)
-        return tail
 
     def _instruction(self, scope: Scope, position: int) -> int:
         self.statement = position
@@ -218,13 +159,18 @@ class _Parser:
         calls: list[Call] = []
         control: list[int] = []
         for attribute in found:
-            if attribute.key in _ROLES or attribute.key == _CONTROL:
+            if attribute.key in ROLES or attribute.key == CONTROL:
                 for k, (start, stop) in enumerate(self._items(attribute)):
-                    if attribute.key in _ROLES:
+                    if attribute.key in ROLES:
                         calls.append(Call(attribute.key, k, self._callee(attribute.key, start, stop)))
                     else:
                         reference = Reference(None, self._name(start, stop), start)
                         control.append(self.builder.resolve(scope, reference, "control predecessor"))
+            elif attribute.key in INTEGER_KEYS:
+                try:
+                    integer(self.text[attribute.start : attribute.end], quoted(attribute.key))
+                except Fault as fault:
+                    raise Fault(fault.message, attribute.start) from None
             elif _SWALLOWED_INSTRUCTION.search(self.text, attribute.start, attribute.end):
                 message = f"a string or a brace in the value of {quoted(attribute.key)} is never closed"
                 self.runaway = self.runaway or Fault(message, attribute.start)
@@ -247,7 +193,7 @@ class _Parser:
     def _items(self, attribute: Attribute) -> list[tuple[int, int]]:
         """The stretches of a value that each name a computation or an instruction, or hold a body."""
         key, start, end = attribute
-        if key not in _LIST_ROLES and key != _CONTROL:
+        if key not in LIST_ROLES and key != CONTROL:
             return [(start, end)]
         problem = f'the value of "{key}" must be a list of names in braces'
         if self.text[start] != "{" or self.text[end - 1] != "}":
@@ -284,15 +230,9 @@ class _Parser:
             )
         scope = Scope()
         self.depth += 1
-        stop = self._body(scope, role, start + 1)
+        stop = self._body(scope, role, self._skip(start + 1))
         self.depth -= 1
         if stop != end:
             raise Fault(f'unexpected text after the computation in "{role}"', min(stop, end))
         name = f"{role}{UNNAMED}{len(self.builder.computations)}"
         return self.builder.close(scope, name, start, None, NO_ATTRIBUTES)
-
-
-def _printed_names(value: str) -> list[str]:
-    if value[0] != "{":
-        raise KeyError(value)
-    return [name.strip().removeprefix("%") for name in value[1:-1].split(",")]

@@ -16,6 +16,7 @@ ARRAY = rf"[a-z][a-z0-9]*+\[[^\[\]]*+\](?:\s*+{LAYOUT})?+"
 IN_PARENTHESES = nested(r"\(", r"[^()]++", r"\)", depth=8)
 SHAPE = rf"(?:{ARRAY}|b?{IN_PARENTHESES})"
 
+_ARRAY = re.compile(ARRAY)
 _PIECE = re.compile(rf"\s*+({ARRAY}|b?\(|[\s\S]|\Z)")
 _PROPERTY = re.compile(r"\s*+(SC|[A-Z#*])((?:\s*+\([^()]*+\))++)\s*+")
 _FUTURE_FLOAT = re.compile(r"f[0-9]+e[0-9]+m[0-9]+[a-z]*")
@@ -52,6 +53,8 @@ class Shapes(dict[str, Shape]):
 
 
 def _parse_array(text: str) -> Shape:
+    if not _ARRAY.fullmatch(text):
+        raise Fault(f"{quoted(text)} is not a shape")
     element_type, _, rest = text.partition("[")
     sizes, _, layout = rest.partition("]")
     sizes = without_comments(sizes)

@@ -1,0 +1,142 @@
+"""The fast path: lines as XLA prints them, at one regular-expression match and a few lookups each.
+
+Nothing here reports a fault. At any line that is unusual or wrong it stops, having changed nothing, and
+`parser` reads that line with care.
+"""
+
+from __future__ import annotations
+
+import re
+from sys import intern
+
+from hlologic.hlo import attributes, heads
+from hlologic.hlo.builder import CONTROL, INTEGER_KEYS, LIST_ROLES, NO_ATTRIBUTES, ROLES, Builder, Scope
+from hlologic.hlo.document import Fault
+from hlologic.hlo.ir import Attributes, Call
+from hlologic.hlo.shape_text import IN_PARENTHESES, SHAPE, Shapes
+from hlologic.hlo.shapes import Shape
+from hlologic.hlo.tokens import NAME, integer
+
+# Each choice tries first what is quick to match; `Shapes` checks a shape the first time that it sees it.
+# The lookahead passes over an instruction that may go on in the next line. The empty last choice makes
+# `finditer` stop at such a line, where it would otherwise search on.
+_LINE = re.compile(
+    rf"(ROOT |)%?({NAME}) = ([^ (][^ ]*+|{SHAPE}) ([a-z][a-z0-9\-]*+)"
+    rf"\((%?)([^()]*+|(?:[^()]++|{IN_PARENTHESES})*+)\)(.*+)\s*+(?![,{{(\[/<\-.0-9])|"
+)
+_COMPUTATION = re.compile(rf"(ENTRY |)%?({NAME}) (?:\([^()\n]*+\) -> ([^ (][^ ]*+) |)\{{\s*+(?!/)")
+_PARAMETER_NUMBERS = {str(number): number for number in range(256)}
+_NOTABLE_KEYS = ROLES | INTEGER_KEYS | {CONTROL}
+
+_Tail = tuple[Attributes, tuple[Call, ...], list[str]]
+"""What follows the operands: the attributes, and the callees and control predecessors among them."""
+
+
+class PrintedText:
+    def __init__(self, builder: Builder, shapes: Shapes) -> None:
+        self._builder = builder
+        self._text = builder.document.text
+        self._shapes = shapes
+        self._tails: dict[str, _Tail] = {}
+
+    def computation_head(self, position: int) -> tuple[bool, str, Shape | None, int] | None:
+        found = _COMPUTATION.match(self._text, position, self._builder.end)
+        if not found or found[2] == "HloModule":
+            return None
+        entry, name, result = found.groups()
+        try:
+            return bool(entry), name, self._shapes[result] if result else None, found.end()
+        except Fault:
+            return None
+
+    def instructions(self, scope: Scope, position: int) -> int:
+        """Read as many instructions as are ordinary lines, and return where the next statement starts."""
+        builder, known_shapes, tails = self._builder, self._shapes, self._tails
+        names, opcodes, shapes = builder.names, builder.opcodes, builder.shapes
+        all_operands, all_attributes, offsets = builder.operands, builder.attributes, builder.offsets
+        ids, parameters = scope.ids, scope.parameters
+        operands: tuple[int, ...]
+        i = len(names)
+        try:
+            for line in _LINE.finditer(self._text, position, builder.end):
+                root, name, shape_text, opcode, percent, inside, rest = line.groups()
+                if not name or name in ids or (root and scope.root >= 0):
+                    break
+                shape = known_shapes[shape_text]
+                if rest:
+                    values, calls, before = tails.get(rest) or self._tail(rest)
+                    control = before and tuple(dict.fromkeys([ids[p] for p in before]))
+                if opcode == "parameter" or opcode == "constant":
+                    operands = ()
+                    number = _PARAMETER_NUMBERS.get(inside) if opcode == "parameter" else None
+                    if number is not None and number not in parameters and not percent:
+                        parameters[number] = i
+                        builder.literals[i] = inside
+                    elif "/" in inside or inside.count("{") != inside.count("}"):
+                        break
+                    else:
+                        builder.add_literal(scope, i, opcode, shape, percent + inside.strip())
+                elif inside in ids:
+                    operands = (ids[inside],)
+                else:
+                    listed = inside.split(", %" if percent else ", ")
+                    try:
+                        if len(listed) == 2:
+                            operands = (ids[listed[0]], ids[listed[1]])
+                        else:
+                            operands = tuple(map(ids.__getitem__, listed))
+                    except KeyError:
+                        operands = self._spelled_out_operands(scope, line)
+                if rest:
+                    all_attributes.append(values)
+                    if calls:
+                        builder.calls[i] = calls
+                    if control:
+                        builder.control[i] = control
+                else:
+                    all_attributes.append(NO_ATTRIBUTES)
+                if root:
+                    scope.root = i
+                ids[name] = i
+                names.append(name)
+                opcodes.append(intern(opcode))
+                shapes.append(shape)
+                all_operands.append(operands)
+                offsets.append(position)
+                position = line.end()
+                i += 1
+        except (Fault, KeyError):
+            pass
+        return position
+
+    def _spelled_out_operands(self, scope: Scope, line: re.Match[str]) -> tuple[int, ...]:
+        """Operands among shapes, comments or other spacing."""
+        references = heads.match_operands(self._text, line.start(5), line.end(6), self._shapes)
+        if references is None or scope.invents_parameters:
+            raise Fault("")
+        return tuple([self._builder.resolve(scope, reference) for reference in references])
+
+    def _tail(self, text: str) -> _Tail:
+        values = attributes.split_printed(text)
+        if values is None:
+            raise Fault("")
+        callees = self._builder.computation_ids
+        calls: list[Call] = []
+        control: list[str] = []
+        for key in filter(_NOTABLE_KEYS.__contains__, values):
+            if key in INTEGER_KEYS:
+                integer(values[key], key)
+            elif key == CONTROL:
+                control = _names(values[key])
+            elif key in LIST_ROLES:
+                calls += [Call(key, k, callees[name]) for k, name in enumerate(_names(values[key]))]
+            else:
+                calls.append(Call(key, 0, callees[values[key].removeprefix("%")]))
+        tail = self._tails[text] = values, tuple(calls), control
+        return tail
+
+
+def _names(value: str) -> list[str]:
+    if not value.startswith("{"):
+        raise Fault("")
+    return [name.strip().removeprefix("%") for name in value[1:-1].split(",")]
