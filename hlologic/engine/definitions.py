@@ -21,7 +21,9 @@ class Definition:
 
     @cached_property
     def dependencies(self) -> tuple[str, ...]:
-        bodies = [clause.body for clause in (*self.relation.rules, *self.relation.subsumptions)]
+        bodies = [rule.body for rule in self.relation.rules] + [
+            rule.body for rule in self.relation.subsumptions
+        ]
         return tuple(dict.fromkeys(atom.relation for body in bodies for atom in atoms(body)))
 
     @property

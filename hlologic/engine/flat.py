@@ -34,9 +34,9 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
     plans = [context.planner().tuples(Task(clause.body, clause.head)) for clause in clauses]
     if arity > 1 and _may_gain_from_bit_rows(context, clauses, plans):
         options = {
-            column: found
+            column: option
             for column in reversed(range(arity))
-            if (found := _bit_row_plans(context, clauses, plans, column, None))
+            if (option := _bit_row_plans(context, clauses, plans, column, None))
         }
         column = min(options, key=lambda column: _cost(options[column]), default=None)
         if column is not None and (context.strategy.prefer_bits or 2 * _cost(options[column]) < _cost(plans)):

@@ -6,9 +6,10 @@ import gc
 import os
 import sys
 import time
+from collections.abc import Callable
 from itertools import cycle
 from operator import call
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hlologic.errors import LimitError
 from hlologic.source import Span
@@ -37,7 +38,8 @@ class Budget:
         self.relation = ""
         self.span: Span | None = None
         # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
-        self.tick = map(call, cycle([*[bool] * (_TICKS_PER_CHECK - 1), self.check])).__next__
+        calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
+        self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
         self._depth = 0
         self._rows = 0
         self._started = self._memory_checked = 0.0

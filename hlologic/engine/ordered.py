@@ -8,7 +8,7 @@ from time import perf_counter
 
 from hlologic.datalog.core import Atom, Var
 from hlologic.datalog.values import Value
-from hlologic.engine.clauses import Clause, atoms, runnable, tidy, variables
+from hlologic.engine.clauses import Clause, Literal, atoms, runnable, tidy, variables
 from hlologic.engine.context import Context
 from hlologic.engine.graphs import components
 from hlologic.engine.planner import Task
@@ -40,7 +40,8 @@ class _StagedRule:
         outside = [x for x in self._clause.body if all(atom.relation not in stratum for atom in atoms([x]))]
         direct = [x for x in outside if isinstance(x, Atom) and self._variable in variables(x)]
         found: list[set[Value]] = []
-        for body in [[atom] for atom in direct] or [list(runnable(outside)[0])]:
+        bodies: list[Sequence[Literal]] = [[atom] for atom in direct]
+        for body in bodies or [runnable(outside)[0]]:
             plan = self._context.planner().tuples(Task(tidy(body, [self._variable]), (self._variable,)))
             run = self._context.compile(self._clause, plan)()
             self._context.budget.blame(self.name, self._clause.span)

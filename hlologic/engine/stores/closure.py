@@ -198,7 +198,7 @@ class Closure(BitStore):
             return from_positions(found)
 
         def get(value: Value, default: int) -> int:
-            start = known(value)
+            start: int | None = known(value)
             if start is None or start >= self._width:
                 return 0
             rows = self._rows[column]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import islice
 from operator import itemgetter
+from random import Random
 from typing import Any
 
 from hlologic.datalog.values import Row, Value
@@ -13,6 +13,8 @@ from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of, matching
 
 _SAMPLE = 200
+_SHARES = list(map(Random.random, [Random(0)] * _SAMPLE))
+"""Where to sample. Even steps, or a set's own order, would miss that neighbouring rows share a key."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
 
@@ -64,12 +66,10 @@ class Table(Store):
         size = len(self.rows)
         if size <= 2 * self._sampled_size:
             return
-        rows = self.rows
-        if size <= _SAMPLE or isinstance(rows, set):  # A set's order is as good as random.
-            self._sample = list(islice(rows, _SAMPLE))
-        else:
-            listed = rows if isinstance(rows, list | tuple) else list(rows)
-            self._sample = [listed[n] for n in {hash((n, size)) % size for n in range(_SAMPLE)}]
+        rows = self.rows if isinstance(self.rows, list) else list(self.rows)
+        self._sample = (
+            rows if size <= _SAMPLE else [rows[n] for n in {int(share * size) for share in _SHARES}]
+        )
         self._sampled_size = size
         self._counts, self._distinct, self._common = {}, {}, {}
 
