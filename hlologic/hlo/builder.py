@@ -179,9 +179,7 @@ class Builder:
     ) -> Shape:
         from hlologic.hlo.inference import Operation, infer
 
-        results = {
-            (call.role, call.position): self.shapes[self.computations[call.callee].root] for call in calls
-        }
+        results = {(role, k): self.shapes[self.computations[callee].root] for role, k, callee in calls}
         return infer(Operation(opcode, [self.shapes[o] for o in operands], attributes, results))
 
     def close(
@@ -216,7 +214,7 @@ class Builder:
         self, name: str, attributes: Attributes, entry: int, tables: Mapping[str, Table], offset: int
     ) -> Module:
         self._check_attributes()
-        if any(UNNAMED in computation.name for computation in self.computations):
+        if UNNAMED in "".join(self.computation_ids):
             self._renumber()
         return Module(
             name=name,

@@ -7,6 +7,7 @@ Nothing here reports a fault. At any line that is unusual or wrong it stops, hav
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from sys import intern
 
 from hlologic.hlo import attributes, heads
@@ -15,7 +16,7 @@ from hlologic.hlo.document import Fault
 from hlologic.hlo.ir import Attributes, Call
 from hlologic.hlo.shape_text import IN_PARENTHESES, SHAPE, Shapes
 from hlologic.hlo.shapes import Shape
-from hlologic.hlo.tokens import NAME, integer
+from hlologic.hlo.tokens import NAME
 
 # Each choice tries first what is quick to match; `Shapes` checks a shape the first time that it sees it.
 # The lookahead passes over an instruction that may go on in the next line. The empty last choice makes
@@ -24,8 +25,11 @@ _LINE = re.compile(
     rf"(ROOT |)%?({NAME}) = ([^ (][^ ]*+|{SHAPE}) ([a-z][a-z0-9\-]*+)"
     rf"\((%?)([^()]*+|(?:[^()]++|{IN_PARENTHESES})*+)\)(.*+)\s*+(?![,{{(\[/<\-.0-9])|"
 )
-_COMPUTATION = re.compile(rf"(ENTRY |)%?({NAME}) (?:\([^()\n]*+\) -> ([^ (][^ ]*+) |)\{{\s*+(?!/)")
-_PARAMETER_NUMBERS = {str(number): number for number in range(256)}
+_COMPUTATION = re.compile(
+    rf"(ENTRY |)%?({NAME}) (?:(?:\([^()\n]*+\)|{IN_PARENTHESES}) -> ([^ (][^ ]*+|{IN_PARENTHESES}) |)\{{\s*+(?!/)"
+)
+_INDEX_COMMENT = re.compile(r", /\*index=[0-9]++\*/")
+_SMALL_NUMBERS = {str(number): number for number in range(1024)}
 _NOTABLE_KEYS = ROLES | INTEGER_KEYS | {CONTROL}
 
 _Tail = tuple[Attributes, tuple[Call, ...], list[str]]
@@ -68,9 +72,11 @@ class PrintedText:
                     control = before and tuple(dict.fromkeys([ids[p] for p in before]))
                 if opcode == "parameter" or opcode == "constant":
                     operands = ()
-                    number = _PARAMETER_NUMBERS.get(inside) if opcode == "parameter" else None
+                    number = _SMALL_NUMBERS.get(inside) if opcode == "parameter" else None
                     if number is not None and number not in parameters and not percent:
                         parameters[number] = i
+                        builder.literals[i] = inside
+                    elif (shape, inside) in builder.good_literals and opcode == "constant" and not percent:
                         builder.literals[i] = inside
                     elif "/" in inside or inside.count("{") != inside.count("}"):
                         break
@@ -86,7 +92,7 @@ class PrintedText:
                         else:
                             operands = tuple(map(ids.__getitem__, listed))
                     except KeyError:
-                        operands = self._spelled_out_operands(scope, line)
+                        operands = self._spelled_out_operands(scope, line) if inside or percent else ()
                 if rest:
                     all_attributes.append(values)
                     if calls:
@@ -111,6 +117,10 @@ class PrintedText:
 
     def _spelled_out_operands(self, scope: Scope, line: re.Match[str]) -> tuple[int, ...]:
         """Operands among shapes, comments or other spacing."""
+        if "[" not in line[6]:
+            listed = _INDEX_COMMENT.sub(", ", line[6]).split(", %" if line[5] else ", ")
+            with suppress(KeyError):
+                return tuple(map(scope.ids.__getitem__, listed))
         references = heads.match_operands(self._text, line.start(5), line.end(6), self._shapes)
         if references is None or scope.invents_parameters:
             raise Fault("")
@@ -123,15 +133,19 @@ class PrintedText:
         callees = self._builder.computation_ids
         calls: list[Call] = []
         control: list[str] = []
-        for key in filter(_NOTABLE_KEYS.__contains__, values):
+        for key in values:
+            if key not in _NOTABLE_KEYS:
+                continue
+            value = values[key]
             if key in INTEGER_KEYS:
-                integer(values[key], key)
+                if not (value.isdigit() and value.isascii() and len(value) < 20):
+                    raise Fault("")
             elif key == CONTROL:
-                control = _names(values[key])
+                control = _names(value)
             elif key in LIST_ROLES:
-                calls += [Call(key, k, callees[name]) for k, name in enumerate(_names(values[key]))]
+                calls += [Call(key, k, callees[name]) for k, name in enumerate(_names(value))]
             else:
-                calls.append(Call(key, 0, callees[values[key].removeprefix("%")]))
+                calls.append(Call(key, 0, callees[value.removeprefix("%")]))
         tail = self._tails[text] = values, tuple(calls), control
         return tail
 
