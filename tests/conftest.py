@@ -1,4 +1,5 @@
 import importlib.util
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,23 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def shared():
     return SHARED
+
+
+def pytest_configure(config):
+    """Keep every test, and every process that one starts, out of the user's own cache."""
+    folder = tempfile.TemporaryDirectory(prefix="hlologic-tests-", ignore_cleanup_errors=True)
+    patch = pytest.MonkeyPatch()
+    patch.setenv("HLOLOGIC_CACHE_DIR", folder.name)
+    for name in ("FORCE_COLOR", "NO_COLOR", "HLOLOGIC_DEBUG"):
+        patch.delenv(name, raising=False)
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A working directory that holds `copies.hlo`, `clean.hlo` and the check `idle.dl`."""
+    from tests.cli.samples import populate
+
+    monkeypatch.chdir(tmp_path)
+    return populate(tmp_path)

@@ -1,0 +1,1 @@
+"""What scripts use: databases, rows and handles."""

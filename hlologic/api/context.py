@@ -1,0 +1,176 @@
+"""What stands behind a `Database`: facts, rules, and the engine that joins them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from hlologic import datalog
+from hlologic.api.handles import HANDLES, Handle
+from hlologic.api.rows import ListedRows, Rows, Store
+from hlologic.api.ruleset import Ruleset
+from hlologic.datalog.compiled import Compiled
+from hlologic.datalog.core import Column, Goal
+from hlologic.datalog.hints import did_you_mean
+from hlologic.datalog.values import FactSource, Value
+from hlologic.engine import Engine, Limits
+from hlologic.errors import HlologicError, RuleError
+from hlologic.facts import Facts
+from hlologic.lint.places import Places
+
+if TYPE_CHECKING:
+    from hlologic.lint.findings import Report
+    from hlologic.lint.selection import Patterns
+
+ENGINES = ("native", "pydatalog")
+
+
+def engine_class(name: str) -> Any:
+    if name not in ENGINES:
+        raise HlologicError(f"there is no engine `{name}`: choose from {', '.join(ENGINES)}")
+    if name == "native":
+        return Engine
+    from hlologic.pydatalog import PyDatalogEngine
+
+    return PyDatalogEngine
+
+
+class Context:
+    def __init__(
+        self,
+        facts: Facts,
+        ruleset: Ruleset | None = None,
+        engine_name: str = "native",
+        limits: Limits | None = None,
+    ) -> None:
+        self.facts = facts
+        self.modules = facts.modules
+        self.engine_name = engine_name
+        self.limits = limits or Limits()
+        self.places = Places(facts)
+        self._ruleset = ruleset
+        self._engine_class = engine_class(engine_name)
+
+    @property
+    def ruleset(self) -> Ruleset:
+        return self._ruleset or Ruleset.library()
+
+    @property
+    def compiled(self) -> Compiled:
+        return self.ruleset.compiled
+
+    @cached_property
+    def engine(self) -> Engine:
+        facts = {**self.facts, **_one_row_each(self.ruleset.values)}
+        engine: Engine = self._engine_class(self.compiled.program, facts, self.limits)
+        return engine
+
+    def derive(self, ruleset: Ruleset) -> Context:
+        """The same modules under other rules, sharing the work that those leave unchanged."""
+        derived = Context(self.facts, ruleset, self.engine_name, self.limits)
+        before = self.ruleset.values
+        changed = {key: value for key, value in ruleset.values.items() if before.get(key) != value}
+        derived.engine = self.engine.derive(ruleset.compiled.program, _one_row_each(changed))
+        derived.places = self.places
+        return derived
+
+    def key(self, name: str) -> str:
+        return self.ruleset.key(name)
+
+    def library_key(self, name: str) -> str:
+        """The library's keys are its names: it is a user's declaration that gets a new key when it shadows."""
+        if name not in self.compiled.sealed:
+            raise RuleError(f"the library has no relation `{name}`")
+        return name
+
+    def rows(self, store: Store, columns: Sequence[Column], goal: str = "") -> Rows:
+        return Rows(store, columns, self, goal)
+
+    def relation_rows(self, key: str) -> Rows:
+        return self.rows(self.engine.relation(key), self.compiled.program.relations[key].columns)
+
+    def library_rows(self, name: str) -> Rows:
+        return self.relation_rows(self.library_key(name))
+
+    def goal(self, text: str, bindings: Mapping[str, Any], warnings: list[RuleError] | None = None) -> Goal:
+        return datalog.compile_goal(self.compiled, text, bindings, resolve=self.resolve, warnings=warnings)
+
+    def answer(self, text: str, bindings: Mapping[str, Any], warnings: list[RuleError] | None = None) -> Rows:
+        goal = self.goal(text, bindings, warnings)
+        return self.rows(self.engine.query(goal), goal.columns, text)
+
+    def check(
+        self,
+        select: Patterns = None,
+        ignore: Patterns = None,
+        stage: str | None = None,
+        backend: str | None = None,
+    ) -> Report:
+        from hlologic.lint.running import run_checks
+        from hlologic.lint.selection import Selection
+
+        selection = Selection(self.ruleset.checks, select, ignore, stage, backend)
+        return run_checks(
+            self.engine,
+            self.places,
+            selection,
+            lambda check, rows: self.rows(ListedRows(rows), check.relation.columns),
+        )
+
+    def wrap(self, column_type: str, value: Value) -> Any:
+        return HANDLES[column_type](self, value) if column_type in HANDLES else value
+
+    def find(self, type_: str, given: object) -> Sequence[int]:
+        """The ids that a handle or a name may stand for."""
+        if isinstance(given, Handle):
+            return [given._id] if type(given) is HANDLES[type_] and given._context.facts is self.facts else []
+        if not isinstance(given, str):
+            return []
+        if type_ == "Instruction":
+            return self.facts.find_instructions(given)
+        if type_ == "Computation":
+            return self.facts.find_computations(given)
+        found = [n for n, name in enumerate(self._names(type_)) if name == given]
+        if type_ == "Shape" and not found:
+            return [s for s in range(self.facts.shape_count) if self.facts.shape(s).plain_text == given]
+        return found
+
+    def resolve(self, type_: str, given: object) -> int:
+        """The one id that a handle or a name stands for."""
+        noun = type_.lower()
+        if type_ not in HANDLES:
+            raise RuleError(f"a value of the opaque type `{type_}` cannot be written")
+        found = self.find(type_, given)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = ", ".join(dict.fromkeys(f"`{self._full_name(type_, n)}`" for n in found[:5]))
+            hint = f"write it in full, or pass a handle: {choices}{', ...' if len(found) > 5 else ''}"
+            raise RuleError(f"{len(found):,} {noun}s are called `{given}`", hint=hint)
+        if isinstance(given, str):
+            hint = did_you_mean(given.rpartition("/")[2], self._names(type_)[:20_000])  # type: ignore[assignment]
+            raise RuleError(f"no {noun} is called `{given}`", hint=hint)
+        if type(given) is HANDLES[type_]:
+            raise RuleError(f"the {noun} `{given}` comes from another load", hint="pass its name")
+        raise RuleError(f"expected {type_} or a name, but `{given}` is {type(given).__name__}")
+
+    def instruction_id(self, given: object) -> int:
+        return self.resolve("Instruction", given)
+
+    def _names(self, type_: str) -> Sequence[str]:
+        if type_ == "Instruction":
+            return self.facts.names
+        if type_ == "Module":
+            return [module.name for module in self.modules]
+        count = self.facts.shape_count if type_ == "Shape" else self.facts.computation_count
+        return [self.places.spell(type_, n) for n in range(count)]
+
+    def _full_name(self, type_: str, id_: int) -> str:
+        handle = self.wrap(type_, id_)
+        in_group = len(self.modules) > 1 and type_ in ("Instruction", "Computation")
+        return f"{handle.module}/{handle.qualified_name}" if in_group else str(handle.qualified_name)
+
+
+def _one_row_each(values: Mapping[str, Value]) -> dict[str, FactSource]:
+    return {key: FactSource([(value,)].copy, 1) for key, value in values.items()}

@@ -1,0 +1,134 @@
+"""A module or a group of modules, and the questions that it answers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from hlologic import hlo
+from hlologic.api.context import Context
+from hlologic.api.handles import Instruction, Module
+from hlologic.api.rows import Rows
+from hlologic.api.ruleset import Functors, Rules, rule_sources, warn
+from hlologic.errors import RuleError
+from hlologic.lint.quantities import counted
+
+if TYPE_CHECKING:
+    from hlologic.lint.findings import Report
+    from hlologic.lint.selection import Patterns
+
+
+class Database:
+    """Made by `load`, `loads` and `load_each`. It never changes, and computes only what it is asked."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @property
+    def modules(self) -> tuple[Module, ...]:
+        return tuple(Module(self._context, m) for m in range(len(self._context.modules)))
+
+    def __getitem__(self, relation: str) -> Rows:
+        """The rows of a relation, base or derived."""
+        return self._context.relation_rows(self._context.key(relation))
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the relations."""
+        return (name for name in sorted(self._context.compiled.names) if name in self)
+
+    def __contains__(self, relation: str) -> bool:
+        compiled = self._context.compiled
+        return compiled.names.get(relation) in compiled.program.relations
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def query(self, goal: str, /, **bindings: Any) -> Rows:
+        """Answer a goal, written like a rule's body. Each keyword gives a variable a value, a handle or a name."""
+        doubts: list[RuleError] = []
+        rows = self._context.answer(goal, bindings, doubts)
+        warn(doubts)
+        return rows
+
+    def instruction(self, name: str) -> Instruction:
+        """Find `"add.3"`; where that is ambiguous, `"body/add.3"` or `"module/body/add.3"`."""
+        return Instruction(self._context, self._context.instruction_id(name))
+
+    def reachable(self, producer: str | Instruction, consumer: str | Instruction) -> bool:
+        """Whether a path of operand or control edges, perhaps empty, runs from one to the other."""
+        row = self._context.instruction_id(producer), self._context.instruction_id(consumer)
+        return self._context.engine.holds(self._context.library_key("reachable"), row)
+
+    def trip_counts(self) -> dict[Instruction, int]:
+        """How many times each `while` runs its body, for the loops where that is known."""
+        return dict(iter(self._context.library_rows("trip_count")))
+
+    def layout_violations(self) -> Rows:
+        """Rows `(i, k, o)`: `i` may not change layouts, yet its layout differs from that of its operand `k`, `o`."""
+        return self._context.library_rows("layout_violation")
+
+    def companion_sets(self) -> list[frozenset[Instruction]]:
+        """The classes of `companion`, in the order of their first members."""
+        context = self._context
+        key = context.library_key("companion")
+        # A class of n members has n * n rows, so ask for the members first and then once for each class.
+        members = Context(context.facts).goal("companion(a, _)", {})
+        classes: defaultdict[int, set[Instruction]] = defaultdict(set)
+        seen = set()
+        for (first,) in context.engine.query(members).ordered():
+            if first not in seen:
+                for _, member in context.engine.select(key, {0: first}):
+                    seen.add(member)
+                    classes[first].add(Instruction(context, member))
+        return [frozenset(members) for members in classes.values()]
+
+    def with_rules(self, *rules: Rules, functors: Functors | None = None) -> Database:
+        """Add rules: a string is text, and a `Path` is a file or a folder.
+
+        `functors` gives the Python function for each `.functor` that they declare.
+        """
+        ruleset = self._context.ruleset.extended(rule_sources(rules), functors)
+        warn(ruleset.warnings)
+        return Database(self._context.derive(ruleset))
+
+    def with_parameters(self, values: Mapping[str, object] | None = None, /, **named: object) -> Database:
+        """Set thresholds, by a mapping or by keywords in which `_` stands for `-`."""
+        return Database(self._context.derive(self._context.ruleset.tuned({**(values or {}), **named})))
+
+    def check(
+        self,
+        select: Patterns = None,
+        ignore: Patterns = None,
+        *,
+        stage: str | None = None,
+        backend: str | None = None,
+    ) -> Report:
+        """Run the checks that apply. One that `select` names in full runs whatever the stage."""
+        for module in self._context.modules:
+            for error in hlo.validate(module):
+                raise error
+        return self._context.check(select, ignore, stage, backend)
+
+    def why(self, goal: str, /, **bindings: Any) -> Any:
+        """A proof of a goal down to lines of HLO, or the first condition that fails."""
+        from hlologic.api.why import why
+
+        return why(self, goal, bindings)
+
+    def annotate(self, **options: Any) -> Any:
+        """The module's text with `known_trip_count` written into its loops."""
+        from hlologic.api.annotate import annotate
+
+        return annotate(self, **options)
+
+    def costs(self, **options: Any) -> Any:
+        """Collectives, copies and matrix products, weighted by the loops around them."""
+        from hlologic.api.costs import costs
+
+        return costs(self, **options)
+
+    def __repr__(self) -> str:
+        names = ", ".join(module.name for module in self._context.modules[:4])
+        more = ", ..." if len(self._context.modules) > 4 else ""
+        return f"<Database {names}{more}: {counted(self._context.facts.instruction_count, 'instruction')}>"

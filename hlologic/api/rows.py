@@ -1,0 +1,214 @@
+"""The rows of a relation or of an answer."""
+
+from __future__ import annotations
+
+from collections import defaultdict, namedtuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import cache, cached_property, lru_cache, partial
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
+
+from hlologic.api import tables
+from hlologic.api.handles import HANDLES, Handle, Instruction
+from hlologic.datalog.core import Column
+from hlologic.datalog.value_text import spell
+from hlologic.datalog.values import Record, Row, Value
+from hlologic.errors import HlologicError
+
+if TYPE_CHECKING:
+    from hlologic.api.context import Context
+
+_SHOWN = 20
+_NESTED = ("record", "adt")
+
+
+class Store(Protocol):
+    def __len__(self) -> int: ...
+    def __contains__(self, row: Any, /) -> bool: ...
+    def ordered(self) -> Iterable[Row]: ...
+
+
+class ListedRows(list[Row]):
+    """A store for a few rows that are in order already."""
+
+    def ordered(self) -> Iterable[Row]:
+        return self
+
+
+@lru_cache(maxsize=1024)
+def _row_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Row", names, rename=True)
+
+
+def _to_python(value: Value) -> Any:
+    from hlologic.datalog.python_values import to_python
+
+    return to_python(value)
+
+
+def plain_columns(columns: Sequence[Column], handles: bool = True) -> list[Column]:
+    """Columns as they are once handles and records are written as text."""
+    spelt = [c.kind in _NESTED or (handles and c.type in HANDLES) for c in columns]
+    return [c._replace(kind="symbol") if is_spelt else c for c, is_spelt in zip(columns, spelt, strict=True)]
+
+
+class Rows(Set[Any]):
+    """A set of named tuples in a stable order.
+
+    `len` and `in` never enumerate, and iteration streams. Where a row is given, a name may stand for a handle.
+    """
+
+    def __init__(
+        self, store: Store, columns: Sequence[Column], context: Context | None = None, goal: str = ""
+    ) -> None:
+        self._store = store
+        self._columns = tuple(columns)
+        self._context = context
+        self._goal = goal
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self._columns)
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    def __iter__(self) -> Iterator[Any]:
+        make = partial(tuple.__new__, _row_type(self.columns))
+        converters = [
+            _to_python if column.kind in _NESTED else self._wrapper(column) for column in self._columns
+        ]
+        return map(make, self._converted(converters))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, int | slice):
+            raise TypeError(
+                f"Rows take a position or a slice; for a column write [row.{index} for row in rows]"
+            )
+        try:
+            wanted = range(len(self))[index]
+        except IndexError:
+            raise IndexError(f"there is no row {index} among {len(self):,}") from None
+        if isinstance(wanted, int):
+            return next(islice(self, wanted, None))
+        rising = wanted if wanted.step > 0 else wanted[::-1]
+        rows = list(islice(self, rising.start, rising.stop, rising.step)) if rising else []
+        return rows if wanted.step > 0 else rows[::-1]
+
+    def __contains__(self, row: object) -> bool:
+        return any(True for _ in self._matches(row))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Set):
+            return NotImplemented
+        if len(self) != len(other):
+            return False
+        if isinstance(other, Rows):
+            if self._context and other._context and self._context.facts is not other._context.facts:
+                return sorted(self._plain()) == sorted(other._plain())  # Two loads have only names in common.
+            if self._store is other._store:
+                return True
+        matches = [set(self._matches(row)) for row in other]
+        return all(matches) and len(set().union(*matches)) == len(self)
+
+    def __le__(self, other: Set[Any]) -> bool:
+        if isinstance(other, Rows) or not isinstance(other, Set):
+            return super().__le__(other)
+        return len({found for row in other for found in self._matches(row)}) == len(self)
+
+    @classmethod
+    def _from_iterable(cls, rows: Iterable[Any]) -> frozenset[Any]:
+        return frozenset(rows)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of plain values, in which an instruction is `computation/name`."""
+        return tables.to_pandas(self.columns, self._plain())
+
+    def to_arrow(self) -> Any:
+        """A pyarrow Table of plain values, in which an instruction is `computation/name`."""
+        return tables.to_arrow(plain_columns(self._columns, bool(self._context)), list(self._plain()))
+
+    def to_dot(self, radius: int = 1) -> str:
+        """Draw the instructions in the rows, and those within `radius` edges of them, as Graphviz DOT."""
+        from hlologic.api import draw
+
+        return draw.to_dot(self._instructions(), radius=radius)
+
+    def to_svg(self, radius: int = 1) -> str:
+        from hlologic.api import draw
+
+        return draw.to_svg(self._instructions(), radius=radius)
+
+    def __repr__(self) -> str:
+        if not self._columns:
+            return "true" if self else "false"
+        return f"{tables.text_table(self.columns, self._head())}({self._extent()})"
+
+    def _repr_html_(self) -> str:
+        return tables.html_table(self.columns, self._head(), self._extent())
+
+    def _head(self) -> list[Row]:
+        return list(islice(self._plain(), _SHOWN))
+
+    def _extent(self) -> str:
+        rows = f"{len(self):,} row{'' if len(self) == 1 else 's'}"
+        return f"{_SHOWN} of {rows}" if len(self) > _SHOWN else rows
+
+    def _instructions(self) -> list[Instruction]:
+        found = sorted({value for row in self for value in row if isinstance(value, Instruction)})
+        if not found:
+            raise HlologicError("there is nothing to draw: the rows hold no instruction")
+        return found
+
+    def _plain(self) -> Iterable[Row]:
+        """The rows as numbers and strings, which mean the same outside this process."""
+        return self._converted([self._speller(column) for column in self._columns])
+
+    def _wrapper(self, column: Column) -> Callable[[Value], Handle] | None:
+        if self._context and column.type in HANDLES:
+            return partial(HANDLES[column.type], self._context)
+        return None
+
+    def _speller(self, column: Column) -> Callable[[Value], str] | None:
+        if wrap := self._wrapper(column):
+            return lambda value: wrap(value).qualified_name
+        return spell if column.kind in _NESTED else None
+
+    def _converted(self, converters: Sequence[Callable[[Value], Any] | None]) -> Iterator[Row]:
+        remembered = [convert and cache(convert) for convert in converters]
+        rows = iter(self._store.ordered())
+        if not any(remembered):
+            yield from rows
+            return
+        # Column by column, so that the loops run in C.
+        while batch := list(islice(rows, 512)):
+            columns = zip(remembered, zip(*batch, strict=True), strict=True)
+            yield from zip(*(map(f, values) if f else values for f, values in columns), strict=True)
+
+    def _matches(self, row: object) -> Iterator[Row]:
+        """The stored rows that a user's row may mean."""
+        values = row if isinstance(row, tuple | list) else (row,)
+        if len(values) == len(self._columns):
+            meanings = product(*map(self._meanings, self._columns, values))
+            yield from (meaning for meaning in meanings if meaning in self._store)
+
+    def _meanings(self, column: Column, value: object) -> Sequence[Value]:
+        if self._context and column.type in HANDLES:
+            return self._context.find(column.type, value)
+        if column.kind in _NESTED:
+            return self._records.get(value, ()) if isinstance(value, tuple | None) else ()
+        if column.kind == "symbol":
+            return [value] if isinstance(value, str) else []
+        if column.kind == "float" and isinstance(value, int | float):
+            from hlologic.datalog.functors import single
+
+            return [single(value)]
+        return [value.__index__()] if isinstance(value, SupportsIndex) else []
+
+    @cached_property
+    def _records(self) -> Mapping[Any, Sequence[Record]]:
+        """The records in the rows, by the tuples that users see in their place."""
+        found = defaultdict(list)
+        for record in {value for row in self._store.ordered() for value in row if isinstance(value, Record)}:
+            found[_to_python(record)].append(record)
+        return found

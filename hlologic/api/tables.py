@@ -1,0 +1,107 @@
+"""Plain rows as tables: text, HTML, pandas and Arrow."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from itertools import islice
+from typing import Any, TextIO
+
+from hlologic.datalog.core import Column
+from hlologic.datalog.values import Row
+from hlologic.errors import HlologicError, LimitError
+from hlologic.lint.terminal import printable
+
+_MEASURED_ROWS = 1000
+_WIDEST_PADDING = 100
+_DECIMAL_DIGITS = 38
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module that one of our extras installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        hint = f"pip install 'hlologic[{extra}]'"
+        raise HlologicError(
+            f"this needs {module.partition('.')[0]}, which is not installed", hint=hint
+        ) from None
+
+
+class TextTable:
+    """Aligned columns. Their widths come from the first rows, so that the rest can stream."""
+
+    def __init__(self, out: TextIO, names: Sequence[str], *, header: bool = True) -> None:
+        self._out = out
+        self._held = [list(names)] if header else []
+        self._widths: list[int] | None = None
+
+    def add(self, rows: Iterable[Row]) -> None:
+        lines = (list(map(_cell, row)) for row in rows)
+        if self._widths is None:
+            self._held += islice(lines, _MEASURED_ROWS - len(self._held))
+            if len(self._held) < _MEASURED_ROWS:
+                return
+            self.flush()
+        self._write(lines)
+
+    def flush(self) -> None:
+        if self._widths is None:
+            columns = zip(*self._held, strict=True)
+            self._widths = [min(_WIDEST_PADDING, max(map(len, column))) for column in columns]
+            self._write(self._held)
+
+    def _write(self, lines: Iterable[list[str]]) -> None:
+        widths = self._widths or []
+        self._out.writelines("  ".join(map(str.ljust, cells, widths)).rstrip() + "\n" for cells in lines)
+
+
+def text_table(names: Sequence[str], rows: Iterable[Row]) -> str:
+    out = io.StringIO()
+    table = TextTable(out, names)
+    table.add(rows)
+    table.flush()
+    return out.getvalue()
+
+
+def _cell(value: object) -> str:
+    text = str(value) or '""'
+    return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def html_table(names: Sequence[str], rows: Iterable[Row], caption: str) -> str:
+    from html import escape
+
+    def line(tag: str, values: Iterable[object]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(str(value))}</{tag}>' for value in values)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', names)}</thead><tbody>{body}</tbody></table><p>{escape(caption)}</p>"
+
+
+def to_pandas(names: Sequence[str], rows: Iterable[Row]) -> Any:
+    return optional("pandas", "pandas").DataFrame(list(rows), columns=list(names))
+
+
+def _needs_decimal(values: Sequence[int]) -> bool:
+    return bool(values) and not (min(values) >= -(2**63) and max(values) < 2**63)
+
+
+def to_arrow(columns: Sequence[Column], rows: Sequence[Row]) -> Any:
+    """Numbers are int64, or exact decimals in a column where some value is too large for that."""
+    arrow = optional("pyarrow", "arrow")
+    arrays = []
+    for k, column in enumerate(columns):
+        values = [row[k] for row in rows]
+        kind = {"symbol": arrow.string(), "float": arrow.float64()}.get(column.kind, arrow.int64())
+        if kind == arrow.int64() and _needs_decimal(values):
+            if max(map(abs, values)) >= 10**_DECIMAL_DIGITS:
+                message = f"a number in column `{column.name}` has more than Arrow's {_DECIMAL_DIGITS} digits"
+                raise LimitError(message, hint="turn it into a symbol with to_string")
+            kind = arrow.decimal128(_DECIMAL_DIGITS)
+        try:
+            arrays.append(arrow.array(values, kind))
+        except UnicodeError:  # A file name need not be UTF-8.
+            arrays.append(arrow.array([v.encode(errors="backslashreplace").decode() for v in values], kind))
+    return arrow.table(arrays, names=[column.name for column in columns])

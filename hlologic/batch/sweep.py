@@ -1,0 +1,193 @@
+"""Takes files through the cache and an executor, and gives their results in order.
+
+Only a window of files is under way at a time, so memory does not grow with their number.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hlologic import inputs
+from hlologic.api.ruleset import Ruleset
+from hlologic.batch.work import Job, Result, decode, encode, failure, perform_remotely, perform_safely
+from hlologic.errors import HlologicError
+from hlologic.lint.findings import Notice
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+    from hlologic.batch.cache import Cache
+
+_FILES_AHEAD_PER_WORKER = 64
+_BYTES_AHEAD_PER_WORKER = 16 << 20
+
+Unit = Sequence[str] | Result
+"""The files of one piece of work; or its result already, where a path led to no files."""
+
+
+def find_units(paths: Iterable[str | os.PathLike[str]], *, group: bool = False) -> list[Unit]:
+    files: list[str] = []
+    units: list[Unit] = []
+    for path in paths:
+        try:
+            found = inputs.find_files(path)
+        except (HlologicError, OSError) as error:
+            units.append(Result(os.fspath(path), errors=[Notice.of(error, os.fspath(path))]))
+        else:
+            files += found
+            units += [] if group else [(file,) for file in found]
+    return (units or [files]) if group and files else units
+
+
+def fetch(unit: Unit) -> list[inputs.Content] | Result:
+    if isinstance(unit, Result):
+        return unit
+    try:
+        return [inputs.fetch(file) for file in unit]
+    except (HlologicError, OSError) as error:
+        return Result(unit[0], errors=[Notice.of(error, unit[0])])
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Pending(NamedTuple):
+    contents: Sequence[inputs.Content]
+    key: str
+    future: Future[Any]
+
+
+class Sweep:
+    def __init__(
+        self, job: Job, ruleset: Ruleset, cache: Cache | None, executor: Executor | None, workers: int = 1
+    ) -> None:
+        self._job = job
+        self._ruleset = ruleset
+        self._cache = cache
+        self._executor = executor
+        self._workers = workers
+        self._window: deque[_Pending | Result] = deque()
+
+    def results(self, units: Iterable[Unit]) -> Iterator[Result]:
+        window, held = self._window, 0
+        try:
+            for unit in units:
+                window.append(self._start(unit))
+                held += _size(window[-1])
+                while window and (_is_ready(window[0]) or self._is_full(held)):
+                    held -= _size(window[0])
+                    yield self._finish(window.popleft())
+            while window:
+                yield self._finish(window.popleft())
+        finally:
+            for entry in window:
+                if isinstance(entry, _Pending):
+                    entry.future.cancel()
+
+    def _is_full(self, held: int) -> bool:
+        each = len(self._window) / self._workers
+        return each >= _FILES_AHEAD_PER_WORKER or (
+            each >= 2 and held > _BYTES_AHEAD_PER_WORKER * self._workers
+        )
+
+    def _start(self, unit: Unit) -> _Pending | Result:
+        contents = fetch(unit)
+        if isinstance(contents, Result):
+            return contents
+        key = self._cache.key(contents) if self._cache else ""
+        if self._cache and (cached := self._cache.get(key)):
+            return cached
+        if self._executor is not None:
+            return _Pending(contents, key, self._submit(contents))
+        result = perform_safely(self._job, self._ruleset, contents)
+        data = encode(result) if self._cache else None
+        return result if data is None else self._kept(key, data)
+
+    def _submit(self, contents: Sequence[inputs.Content]) -> Future[Any]:
+        from concurrent.futures import Future
+
+        assert self._executor is not None
+        try:
+            return self._executor.submit(perform_remotely, self._job, contents)
+        except Exception as error:  # Each kind of executor has its own way to say that it is broken.
+            refused: Future[Any] = Future()
+            refused.set_exception(error)
+            return refused
+
+    def _finish(self, entry: _Pending | Result) -> Result:
+        from concurrent.futures import BrokenExecutor
+
+        if isinstance(entry, Result):
+            return entry
+        file = entry.contents[0].file
+        try:
+            try:
+                data = entry.future.result()
+            except BrokenExecutor:
+                data = self._retry_alone(entry)
+        except BrokenExecutor:
+            return failure(
+                file, "the worker died on this file", "it may have run out of memory; try fewer --jobs"
+            )
+        except Exception as error:
+            return failure(file, f"the worker gave no result: {type(error).__name__}: {error}")
+        if data is None:
+            return perform_safely(self._job, self._ruleset, entry.contents)
+        return self._kept(entry.key, data)
+
+    def _retry_alone(self, entry: _Pending) -> Any:
+        """One death fails all the work under way. With nothing beside it, a second is this file's own doing."""
+        from concurrent.futures import wait
+
+        wait([other.future for other in self._window if isinstance(other, _Pending)])
+        return self._submit(entry.contents).result()
+
+    def _kept(self, key: str, data: Sequence[Any]) -> Result:
+        result = decode(data)
+        # An error may come from the clock or a missing extra, so it is tried again next time.
+        if self._cache and not result.errors and (warning := self._cache.put(key, data)):
+            return result._replace(warnings=[*result.warnings, warning])
+        return result
+
+
+def _size(entry: _Pending | Result) -> int:
+    return sum(len(content.data) for content in entry.contents) if isinstance(entry, _Pending) else 0
+
+
+def _is_ready(entry: _Pending | Result) -> bool:
+    return isinstance(entry, Result) or entry.future.done()
+
+
+def run_job(
+    units: Sequence[Unit],
+    job: Job,
+    ruleset: Ruleset,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    cache: bool | str | os.PathLike[str] = True,
+) -> Generator[Result, None, None]:
+    """Choose where the work runs and whether it is cached. One file gets no pool, and no cache unless named."""
+    many, workers = len(units) > 1, jobs or cores()
+    store = None
+    if many or executor is not None or not isinstance(cache, bool):
+        from hlologic.batch.cache import Cache, default_folder
+        from hlologic.batch.versions import rules_version
+
+        job = job._replace(version=rules_version())
+        # What a Python functor does cannot be put into a key.
+        if cache and not job.recipe.has_functors:
+            store = Cache(default_folder() if cache is True else cache, job)
+            store.prune()
+    if executor is None and many and workers > 1:
+        from hlologic.batch.pools import LocalPool
+
+        workers = min(workers, len(units))
+        with LocalPool(workers) as pool:
+            yield from Sweep(job, ruleset, store, pool, workers).results(units)
+    else:
+        yield from Sweep(job, ruleset, store, executor, workers).results(units)

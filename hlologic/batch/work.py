@@ -1,0 +1,197 @@
+"""What is done with one file, wherever that happens. Jobs and outcomes are data, so that they can travel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from hlologic import datalog, hlo, inputs
+from hlologic.api.context import Context
+from hlologic.api.rows import plain_columns
+from hlologic.api.ruleset import Recipe, Ruleset
+from hlologic.batch.versions import rules_version
+from hlologic.datalog.core import Column
+from hlologic.datalog.values import Row
+from hlologic.engine import Limits
+from hlologic.errors import HloError, HlologicError, RuleError
+from hlologic.facts import Facts
+from hlologic.lint.findings import Finding, Notice, Skip
+from hlologic.lint.selection import Selection
+
+MAX_ROWS_SENT = 200_000
+"""A larger answer is not sent or cached; whoever asked streams it from the module instead."""
+_FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "rows"]
+
+
+class Checking(NamedTuple):
+    select: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    stage: str | None = None
+    backend: str | None = None
+
+    def validate(self, ruleset: Ruleset) -> Sequence[RuleError]:
+        """Raise what would be wrong for every file, and return the warnings that hold for all."""
+        Selection(ruleset.checks, *self)
+        return ruleset.warnings
+
+
+class Querying(NamedTuple):
+    goal: str
+    count_only: bool = False
+
+    def columns(self, ruleset: Ruleset, warnings: list[RuleError] | None = None) -> list[Column]:
+        # Names in the goal mean something only in a module, so any id will do here.
+        goal = datalog.compile_goal(ruleset.compiled, self.goal, resolve=lambda *_: 0, warnings=warnings)
+        return plain_columns(goal.columns)
+
+    def validate(self, ruleset: Ruleset) -> Sequence[RuleError]:
+        warnings = list(ruleset.warnings)
+        self.columns(ruleset, warnings)
+        return warnings
+
+
+class Job(NamedTuple):
+    task: Checking | Querying
+    recipe: Recipe
+    engine: str
+    limits: Limits
+    group: bool = False
+    version: str = ""
+
+
+class Answer(NamedTuple):
+    """The rows of one module or group, as numbers and strings. An instruction is `computation/name`."""
+
+    label: str
+    """The file; with `#n` for part n of a split file, counting from 0."""
+    files: Sequence[str]
+    modules: Sequence[str]
+    columns: Sequence[str]
+    size: int
+    rows: Iterable[Row]
+
+
+class Result(NamedTuple):
+    """All that came of one file. It is complete only if there are no `errors`."""
+
+    file: str
+    findings: Sequence[Finding] = ()
+    skipped: Sequence[Skip] = ()
+    answers: Sequence[Answer] = ()
+    warnings: Sequence[Notice] = ()
+    errors: Sequence[Notice] = ()
+
+
+def contexts(
+    contents: Sequence[inputs.Content], ruleset: Ruleset, job: Job, errors: list[Notice]
+) -> Iterator[tuple[str, Context]]:
+    """Yield each module, or the one group, with its label. Modules that cannot be read go to `errors`."""
+    parts = [part for content in contents for part in inputs.read_each(content)]
+    errors += [Notice.of(part) for part in parts if isinstance(part, HlologicError)]
+    modules = {n: part for n, part in enumerate(parts) if not isinstance(part, HlologicError)}
+    if not job.group:
+        for n, module in modules.items():
+            label = f"{module.file}#{n}" if len(parts) > 1 else module.file
+            yield label, Context(Facts([module]), ruleset, job.engine, job.limits)
+    elif len(modules) == len(parts):  # A group with a member missing would give false findings.
+        label = ",".join(dict.fromkeys(module.file for module in modules.values()))
+        yield label, Context(Facts(list(modules.values())), ruleset, job.engine, job.limits)
+
+
+def perform(job: Job, ruleset: Ruleset, contents: Sequence[inputs.Content]) -> Result:
+    file = contents[0].file
+    findings: list[Finding] = []
+    skipped: list[Skip] = []
+    answers: list[Answer] = []
+    warnings: list[Notice] = []
+    errors: list[Notice] = []
+    for label, context in contexts(contents, ruleset, job, errors):
+        try:
+            if isinstance(job.task, Checking):
+                errors += [Notice.of(e) for module in context.modules for e in hlo.validate(module)]
+                report = context.check(*job.task)
+                findings += report.findings
+                skipped += report.skipped
+            else:
+                answers.append(_answer(job.task, label, context))
+        except HlologicError as error:
+            errors.append(_about(error, context.modules[0].file))
+        warnings += map(Notice.of, context.facts.warnings)
+    return Result(file, findings, _once(skipped), answers, _once(warnings), _once(errors))
+
+
+def _answer(task: Querying, label: str, context: Context) -> Answer:
+    rows = context.answer(task.goal, {})
+    files = _once(module.file for module in context.modules)
+    names = [module.name for module in context.modules]
+    return Answer(label, files, names, rows.columns, len(rows), () if task.count_only else rows._plain())
+
+
+def _about(error: HlologicError, file: str) -> Notice:
+    """A fault in a rule or a goal points there, so its message must say which module brought it on."""
+    notice = Notice.of(error, file)
+    if isinstance(error, HloError) or notice.file == file:
+        return notice
+    return notice._replace(message=f"{notice.message} (on {file})")
+
+
+def _once(items: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(items))
+
+
+def perform_safely(job: Job, ruleset: Ruleset, contents: Sequence[inputs.Content]) -> Result:
+    """Whatever goes wrong with one file must not stop the others."""
+    file = contents[0].file
+    try:
+        return perform(job, ruleset, contents)
+    except MemoryError:
+        return failure(file, "ran out of memory")
+    except Exception as error:
+        if os.environ.get("HLOLOGIC_DEBUG"):
+            raise
+        return failure(file, f"internal error: {error!r}", "set HLOLOGIC_DEBUG=1 for a traceback")
+
+
+def failure(file: str, message: str, hint: str | None = None) -> Result:
+    return Result(file, errors=[Notice(file, None, message, hint=hint)])
+
+
+def perform_remotely(job: Job, contents: Sequence[inputs.Content]) -> list[Any] | None:
+    """What a worker runs. Returns None for an answer that is too large to send."""
+    if job.version != rules_version():
+        message = f"a worker has hlologic {rules_version()}, and this run needs {job.version}"
+        return encode(failure(contents[0].file, message, "install the same release on every machine"))
+    return encode(perform_safely(job, _ruleset(job.recipe), contents))
+
+
+@lru_cache(maxsize=4)
+def _ruleset(recipe: Recipe) -> Ruleset:
+    return Ruleset.from_recipe(recipe)
+
+
+def encode(result: Result) -> list[Any] | None:
+    """A result as JSON data, or None if its answers are too large."""
+    if sum(answer.size for answer in result.answers if answer.rows != ()) > MAX_ROWS_SENT:
+        return None
+    findings = [[getattr(finding, name) for name in _FINDING_FIELDS] for finding in result.findings]
+    answers = [[*answer[:-1], list(answer.rows)] for answer in result.answers]
+    return [result.file, findings, result.skipped, answers, result.warnings, result.errors]
+
+
+def decode(data: Sequence[Any]) -> Result:
+    file, findings, skipped, answers, warnings, errors = data
+    named = [dict(zip(_FINDING_FIELDS, values, strict=True)) for values in findings]
+    return Result(
+        file,
+        [Finding(**f | {"source": f["source"] and tuple(f["source"])}) for f in named],
+        list(map(Skip._make, skipped)),
+        [
+            Answer(label, files, modules, tuple(columns), size, list(map(tuple, rows)))
+            for label, files, modules, columns, size, rows in answers
+        ],
+        list(map(Notice._make, warnings)),
+        list(map(Notice._make, errors)),
+    )

@@ -1,0 +1,132 @@
+"""The command line. Each file here whose name does not start with `_` is a command.
+
+A command has `configure(parser)` and `run(args) -> int`, and its docstring is its help.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
+
+from hlologic import __version__
+from hlologic.errors import HlologicError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Returns 0 if all is clean, 1 for findings, and 2 for an error."""
+    thresholds, digits = gc.get_threshold(), sys.get_int_max_str_digits()
+    gc.set_threshold(200_000, 5, 5)  # Modules and rows are many small objects that live to the end.
+    sys.set_int_max_str_digits(0)  # Numbers are exact, and the engine has its own limit on their size.
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+    try:
+        code = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("HLOLOGIC_DEBUG"):
+            raise
+        _complain(_describe(error))
+        return 2
+    finally:
+        gc.set_threshold(*thresholds)
+        sys.set_int_max_str_digits(digits)
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    try:
+        if not arguments or arguments[0] not in command_names():
+            if arguments == ["--version"]:
+                print(f"hlologic {__version__}")
+                return 0
+            _refuse(arguments)
+        command = _command(arguments[0])
+        parser = argparse.ArgumentParser(
+            f"hlologic {arguments[0]}", description=command.__doc__, allow_abbrev=False
+        )
+        command.configure(parser)
+        # Only the intermixed form lets flags stand between paths, and only the plain form honours `--`.
+        args = (parser.parse_args if "--" in arguments else parser.parse_intermixed_args)(arguments[1:])
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return int(command.run(args))
+
+
+def _refuse(arguments: list[str]) -> None:
+    """Print the help, or say that there is no such command."""
+    parser = whole_parser()
+    if not arguments:
+        parser.print_help(sys.stderr)
+        parser.exit(2)
+    if not arguments[0].startswith("-"):
+        from hlologic.datalog.hints import did_you_mean
+
+        word = arguments[0]
+        hint = f"did you mean `hlologic check {word}`?" if os.path.exists(word) else None
+        hint = hint or did_you_mean(word, command_names(), "`hlologic --help` lists the commands")
+        raise HlologicError(f"there is no command `{word}`", hint=hint)
+    parser.parse_args(arguments)
+    parser.error("the command comes first")
+
+
+def command_names() -> list[str]:
+    files = os.listdir(os.path.dirname(__file__))
+    return sorted(file[:-3] for file in files if file.endswith(".py") and file[0].isalpha())
+
+
+def _command(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
+
+
+def whole_parser() -> argparse.ArgumentParser:
+    """A parser for every command, which only help and shell completion need."""
+    parser = argparse.ArgumentParser(
+        "hlologic",
+        description="A Datalog analysis engine for XLA's HLO.",
+        epilog="Exit codes: 0 clean, 1 findings, 2 an error.",
+    )
+    parser.add_argument("--version", action="version", version=f"hlologic {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name in command_names():
+        command = _command(name)
+        summary = (command.__doc__ or "").partition("\n")[0]
+        command.configure(commands.add_parser(name, help=summary, description=command.__doc__))
+    return parser
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, HlologicError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "ran out of memory"
+    if not isinstance(error, OSError):
+        return f"internal error: {error!r}\n  hint: set HLOLOGIC_DEBUG=1 for a traceback"
+    if error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, BrokenPipeError):
+        return "the output was closed before all of it was written"
+    return f"cannot write the output: {error.strerror or error}"
+
+
+def _complain(message: str) -> None:
+    from hlologic.lint.terminal import Style, printable
+
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes again at exit, and would print a traceback.
+        with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+    with suppress(OSError):
+        print(f"{Style.of(sys.stderr)('error', 'error')}: {printable(message)}", file=sys.stderr)

@@ -1,0 +1,167 @@
+"""Options that several commands share, and what they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from hlologic.errors import HlologicError
+
+if TYPE_CHECKING:
+    from hlologic.api.database import Database
+    from hlologic.api.ruleset import Ruleset
+    from hlologic.engine import Limits
+    from hlologic.lint.settings import Settings
+
+_LIMITS = {
+    "rows": ("N", "rows that one question may derive"),
+    "seconds": ("S", "time that one question may take"),
+    "memory": ("SIZE", "memory that one question may take, such as 8GiB"),
+    "integer_bits": ("N", "size of an integer"),
+}
+
+
+def add_inputs(parser: argparse.ArgumentParser, many: bool = True) -> None:
+    what = "an HLO file or dump folder, or - for standard input"
+    parser.add_argument("paths", nargs="+" if many else 1, metavar="PATH", help=what)
+    parser.add_argument("--group", action="store_true", help="analyse all the modules as one group")
+
+
+def add_rules(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("rules").add_argument
+    add("--rules", action="append", default=[], metavar="FILE", help="add a .dl file or a folder of them")
+    add("--set", action="append", default=[], type=_setting, metavar="NAME=VALUE", help="set a parameter")
+    add("--config", metavar="FILE", help="read [tool.hlologic] here, not in the nearest pyproject.toml")
+    add("--no-config", action="store_true", help="read no pyproject.toml")
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--engine", choices=("native", "pydatalog"), default="native", help="default: native")
+    add_limits(parser)
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("budgets", "The value `none` switches one off.").add_argument
+    for name, (metavar, what) in _LIMITS.items():
+        kind = _budget(float if name == "seconds" else _whole_number)
+        add(
+            f"--max-{name.replace('_', '-')}",
+            type=kind,
+            default=argparse.SUPPRESS,
+            metavar=metavar,
+            help=what,
+        )
+
+
+def add_checks(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "checks", "IDS is a list of ids, prefixes or globs, with commas."
+    ).add_argument
+    add("--select", action="append", metavar="IDS", help="run only these; a full id runs whatever the stage")
+    add("--ignore", action="append", default=[], metavar="IDS", help="leave these out")
+    add("--stage", choices=("unoptimized", "optimized", "scheduled"), help="default: detected")
+    add("--backend", choices=("cpu", "gpu", "tpu"), help="default: detected")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not `{text}`")
+    return name.strip(), value
+
+
+def _whole_number(text: str) -> int:
+    from hlologic.lint.quantities import parse_integer
+
+    if (value := parse_integer(text)) is None:
+        raise ValueError(text)
+    return value
+
+
+def _budget(read: Callable[[str], float]) -> Callable[[str], float | None]:
+    def budget(text: str) -> float | None:
+        if text.lower() == "none":
+            return None
+        try:
+            if (value := read(text)) > 0:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected a positive number or `none`, not `{text}`")
+
+    return budget
+
+
+def limits(args: argparse.Namespace) -> Limits:
+    from hlologic.engine import Limits
+
+    return Limits(**{name: getattr(args, f"max_{name}") for name in _LIMITS if f"max_{name}" in args})
+
+
+def settings(args: argparse.Namespace) -> Settings:
+    from hlologic.lint.settings import Settings, find_settings, read_settings
+
+    if getattr(args, "no_config", True):
+        return Settings()
+    return read_settings(args.config) if args.config else find_settings()
+
+
+def check_keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `Database.check`. A `--select` overrides both lists of the settings."""
+    stored = settings(args)
+    return {
+        "select": args.select or stored.select,
+        "ignore": [*args.ignore, *(() if args.select else stored.ignore)],
+        "stage": args.stage or stored.stage,
+        "backend": args.backend or stored.backend,
+    }
+
+
+def ruleset(args: argparse.Namespace, *, quiet: bool = False) -> Ruleset:
+    """The library with the user's rules and parameters. Unless `quiet`, their warnings are printed."""
+    from pathlib import Path
+
+    from hlologic.api.ruleset import Ruleset, rule_sources
+
+    stored = settings(args)
+    sources = rule_sources(map(Path, [*stored.rules, *getattr(args, "rules", ())]))
+    rules = Ruleset.library().extended(sources).tuned(stored.parameters).tuned(dict(getattr(args, "set", ())))
+    if not quiet:
+        print_warnings(rules.warnings)
+    return rules
+
+
+def print_warnings(warnings: Iterable[Any]) -> None:
+    from hlologic.lint.findings import Notice
+    from hlologic.lint.text import print_notices
+
+    print_notices(sys.stderr, "warning", map(Notice.of, warnings))
+
+
+def databases(args: argparse.Namespace, paths: Sequence[str] | None = None) -> Iterator[Database]:
+    """One database for each module, or one for them all with `--group`."""
+    from hlologic import inputs
+    from hlologic.api.context import Context
+    from hlologic.api.database import Database
+    from hlologic.facts import Facts
+
+    rules = ruleset(args)
+    files = (file for path in paths or args.paths for file in inputs.find_files(path))
+    modules = (module for file in files for module in inputs.read(file))
+    for group in [list(modules)] if getattr(args, "group", False) else ([module] for module in modules):
+        facts = Facts(group)
+        print_warnings(facts.warnings)
+        yield Database(Context(facts, rules, getattr(args, "engine", "native"), limits(args)))
+
+
+def database(args: argparse.Namespace, paths: Sequence[str] | None = None) -> Database:
+    found = databases(args, paths)
+    first, second = next(found), next(found, None)
+    if second is not None:
+        module = second.modules[0]
+        hint = "name one file with one module" + (", or join them with --group" if "group" in args else "")
+        message = "this is a second module, and the command takes one"
+        raise HlologicError(message, file=module.file, line=module.line, hint=hint)
+    return first

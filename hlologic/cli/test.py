@@ -1,0 +1,69 @@
+"""Test checks against marked fixtures.
+
+Write `// expect: ID` or `// ok: ID` on the line above an instruction. Each fixture runs the checks that it
+names, and any finding that is missed or not expected gives exit code 1.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from hlologic.cli import _options
+from hlologic.errors import HlologicError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a fixture, a folder of them, or a .dl file")
+    _options.add_rules(parser)
+    _options.add_engine(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import textwrap
+
+    from hlologic.api.fixtures import Tester
+    from hlologic.batch.sweep import find_units
+    from hlologic.batch.work import Result
+    from hlologic.lint.findings import Notice
+    from hlologic.lint.quantities import counted
+    from hlologic.lint.terminal import Style, printable
+    from hlologic.lint.text import print_notices
+
+    args.rules = [*args.rules, *(path for path in args.paths if path.endswith(".dl"))]
+    tester = Tester(_options.ruleset(args), args.engine, _options.limits(args))
+    style = Style.of(sys.stdout)
+    passed = failed = broken = 0
+    for unit in find_units(path for path in args.paths if not path.endswith(".dl")):
+        if isinstance(unit, Result):
+            print_notices(sys.stderr, "error", unit.errors)
+            broken += 1
+            continue
+        try:
+            failures = tester.run(unit[0])
+        except HlologicError as error:
+            print_notices(sys.stderr, "error", [Notice.of(error, unit[0])])
+            broken += 1
+            continue
+        if failures is None:
+            print_notices(sys.stderr, "warning", [Notice(unit[0], None, "the file has no markers")])
+            continue
+        for file, line, check, kind, message in failures:
+            print(f"{printable(file)}:{line}: {style('error', f'{kind}[{check}]')} {printable(message)}")
+        failed += bool(failures)
+        passed += not failures
+    if not passed and not failed:
+        if broken:
+            return 2
+        raise HlologicError(
+            "nothing was tested", hint="write `// expect: ID` on the line above an instruction"
+        )
+    if checks := tester.silent_checks():
+        line = f"Checks that never fired: {', '.join(checks)}"
+        print(textwrap.fill(line, 110, subsequent_indent="  ", break_on_hyphens=False))
+    for span, name in tester.silent_clauses():
+        print(printable(f"{span.file}:{span.line}: this rule for `{name}` never fired"))
+    summary = f"{counted(passed, 'fixture')} passed" + (f", {failed} failed" if failed else "")
+    summary += f", {broken} could not be run" if broken else ""
+    print(style("bold" if failed or broken else "good", f"{summary} ({counted(tester.markers, 'marker')})."))
+    return 2 if broken else 1 if failed else 0

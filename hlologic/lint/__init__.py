@@ -1,0 +1,1 @@
+"""From checks to findings, and from findings to text, JSON, SARIF and baselines."""

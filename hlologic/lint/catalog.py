@@ -1,0 +1,194 @@
+"""The checks and parameters that a program's doc comments declare."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from hlologic.datalog.core import Relation
+from hlologic.datalog.hints import closest, did_you_mean, written
+from hlologic.datalog.values import Value
+from hlologic.errors import RuleError
+from hlologic.lint.quantities import parse_integer
+from hlologic.lint.tags import CHECK_TAGS, KNOWN_TAGS, Doc, Tag, read_doc
+from hlologic.lint.templates import Field, Template, parse_template, value_type
+
+SEVERITIES = ("error", "warning")
+STAGES = ("unoptimized", "optimized", "scheduled")
+BACKENDS = ("cpu", "gpu", "tpu")
+_SUBJECTS = ("Instruction", "Computation", "Module")
+_ID = re.compile(r"[A-Za-z][\w.-]*")
+
+
+class Check(NamedTuple):
+    id: str
+    relation: Relation
+    doc: Doc
+    severity: str
+    stage: str
+    backends: tuple[str, ...]  # none means all
+    message: Template
+    item: Template | None
+    cost: int | None
+    source: int | None
+
+    @property
+    def fix(self) -> str | None:
+        """The paragraph of the doc comment that starts with `Fix:`."""
+        found = re.search(r"^\**Fix:\**(.+?)(?:\n\n|\Z)", self.doc.prose, re.MULTILINE | re.DOTALL)
+        return " ".join(found[1].split()) if found else None
+
+
+class Parameter(NamedTuple):
+    name: str
+    key: str
+    kind: str
+    default: str
+    summary: str
+
+    def read(self, given: object) -> Value:
+        """The value that a setting stands for, whether it was given as text or as a number."""
+        text = str(given)
+        if self.kind == "symbol":
+            return text
+        if self.kind == "float":
+            try:
+                if not math.isnan(float(text)):
+                    return float(text)
+            except ValueError:
+                pass
+            raise RuleError(f"the parameter `{self.name}` takes a number, not `{text}`")
+        value = parse_integer(text)
+        if value is None or (value < 0 and self.kind == "unsigned"):
+            message = f"the parameter `{self.name}` takes a whole number, not `{text}`"
+            raise RuleError(message, hint="a size may have a unit, as in 4MiB")
+        return value
+
+
+def read_catalog(
+    relations: Mapping[str, Relation], keys: Iterable[str]
+) -> tuple[dict[str, Check], list[Parameter]]:
+    """The checks, by id, and the parameters among some relations."""
+    checks: dict[str, Check] = {}
+    parameters = []
+    for key in keys:
+        relation = relations[key]
+        doc = read_doc(relation)
+        _validate_tags(doc)
+        if tag := doc.tag("parameter"):
+            parameters.append(_parameter(relation, doc, tag))
+        if tag := doc.tag("check"):
+            if tag.value in checks:
+                first = checks[tag.value].relation.span
+                raise tag.error(f"the check `{tag.value}` is also declared at {first.file}:{first.line}")
+            checks[tag.value] = _check(relation, doc, tag)
+    return checks, parameters
+
+
+def parameter_values(parameters: Sequence[Parameter], settings: Mapping[str, object]) -> dict[str, Value]:
+    """The value of each parameter's relation. In a name, `_` and `-` are alike."""
+    known = {_plain(parameter.name): parameter.name for parameter in parameters}
+    for name in settings:
+        if _plain(name) not in known:
+            hint = did_you_mean(name, known.values(), "`hlologic rules` lists the parameters")
+            raise RuleError(f"there is no parameter `{name}`", hint=hint)
+    given = {_plain(name): value for name, value in settings.items()}
+    return {p.key: p.read(given.get(_plain(p.name), p.default)) for p in parameters}
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _validate_tags(doc: Doc) -> None:
+    is_check = doc.tag("check") is not None
+    seen = set()
+    for tag in doc.tags:
+        if tag.name not in KNOWN_TAGS:
+            # Other tools' tags, such as Doxygen's @param, are only prose on a plain relation.
+            if is_check or (closest(tag.name, ("check", "parameter")) and tag.name != "param"):
+                known = [f"@{name}" for name in KNOWN_TAGS]
+                hint = did_you_mean(f"@{tag.name}", known, f"the tags are {', '.join(known)}")
+                raise tag.span.error(RuleError, f"there is no tag `@{tag.name}`", hint)
+        elif tag.name in seen and tag.name != "values":
+            raise tag.span.error(RuleError, f"`@{tag.name}` is given twice")
+        elif tag.name in (*CHECK_TAGS, "parameter") and not tag.value:
+            raise tag.span.error(RuleError, f"`@{tag.name}` needs a value")
+        seen.add(tag.name)
+    stray = next((tag for tag in doc.tags if tag.name in CHECK_TAGS), None)
+    if stray and not is_check:
+        hint = "add a line `/// @check ID` to make this relation one"
+        raise stray.span.error(RuleError, f"`@{stray.name}` belongs on a check", hint)
+
+
+def _parameter(relation: Relation, doc: Doc, tag: Tag) -> Parameter:
+    name, _, default = tag.value.partition(" ")
+    if not _ID.fullmatch(name) or not default:
+        raise tag.error("a parameter needs a name and a default", "write `@parameter min-bytes 1MiB`")
+    kinds = [value_type(column) for column in relation.columns]
+    if kinds not in (["number"], ["unsigned"], ["float"], ["symbol"]):
+        raise relation.span.error(RuleError, "a parameter has one column, which is a number or a symbol")
+    if relation.rules:
+        message = f"`{written(relation.name)}` is a parameter, so it takes no clauses"
+        raise relation.rules[0].span.error(RuleError, message, f"set it with --set {name}=VALUE")
+    parameter = Parameter(name, relation.name, kinds[0], default.strip(), doc.summary)
+    try:
+        parameter.read(parameter.default)
+    except RuleError as error:
+        raise tag.error(error.message, error.hint) from None
+    return parameter
+
+
+def _check(relation: Relation, doc: Doc, tag: Tag) -> Check:
+    if not _ID.fullmatch(tag.value):
+        raise tag.error("a check's id is one word of letters, digits and hyphens", "such as `needless-copy`")
+    columns = relation.columns
+    if not columns or columns[0].type not in _SUBJECTS:
+        message = "a check's first column is where its findings point"
+        raise relation.span.error(RuleError, message, "make it an Instruction, a Computation or a Module")
+    message_tag, item_tag = doc.tag("message"), doc.tag("item")
+    template = Template([Field(0, columns[0].type), f": {doc.summary or tag.value}"])
+    if message_tag:
+        template = parse_template(message_tag, columns, items=item_tag is not None)
+    if item_tag and not template.has_items:
+        raise item_tag.span.error(RuleError, "`@item` needs `{items}` in the @message, to show where they go")
+    backend = doc.tag("backend")
+    backends = backend.value.replace(",", " ").split() if backend and backend.value != "any" else []
+    return Check(
+        id=tag.value,
+        relation=relation,
+        doc=doc,
+        severity=_choice(doc.tag("severity"), SEVERITIES) or "warning",
+        stage=_choice(doc.tag("stage"), ("any", *STAGES)) or "any",
+        backends=tuple(_choice(backend, BACKENDS, word) for word in backends),
+        message=template,
+        item=parse_template(item_tag, columns) if item_tag else None,
+        cost=_column(doc.tag("cost"), relation, ("number", "unsigned", "float")),
+        source=_column(doc.tag("source"), relation, ("Instruction",)),
+    )
+
+
+def _choice(tag: Tag | None, choices: Sequence[str], word: str | None = None) -> str:
+    if tag is None:
+        return ""
+    word = word or tag.value
+    if word not in choices:
+        message = f"`{word}` is not a {tag.name}: choose from {', '.join(choices)}"
+        raise tag.error(message, did_you_mean(word.lower(), choices))
+    return word
+
+
+def _column(tag: Tag | None, relation: Relation, types: Sequence[str]) -> int | None:
+    if tag is None:
+        return None
+    names = [column.name for column in relation.columns]
+    if tag.value not in names:
+        raise tag.error(f"the check's relation has no column `{tag.value}`", did_you_mean(tag.value, names))
+    column = relation.columns[names.index(tag.value)]
+    if value_type(column) not in types:
+        raise tag.error(
+            f"`@{tag.name}` needs a column of type {types[0]}, but `{column.name}` is {column.type}"
+        )
+    return names.index(tag.value)

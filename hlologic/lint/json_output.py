@@ -1,0 +1,43 @@
+"""Findings as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TextIO
+
+from hlologic.lint.findings import Finding, Notice, Report
+from hlologic.lint.streams import DeferredArray, JsonArray
+
+VERSION = 1
+_FIELDS = ("check", "severity", "message", "file", "line", "module", "computation", "instruction")
+
+
+def finding_to_json(finding: Finding) -> dict[str, Any]:
+    source = finding.source
+    return {
+        **{name: getattr(finding, name) for name in _FIELDS},
+        "source": {"file": source[0], "line": source[1]} if source else None,
+        "cost": finding.cost,
+        "fingerprint": finding.fingerprint,
+    }
+
+
+class JsonPrinter:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        out.write(f'{{"version": {VERSION}, "findings": ')
+        self._findings = JsonArray(out)
+        self._later = {name: DeferredArray() for name in ("skipped", "warnings", "errors")}
+
+    def add(self, report: Report, errors: Sequence[Notice] = ()) -> None:
+        self._findings.extend(map(finding_to_json, report))
+        self._later["skipped"].extend(skip._asdict() for skip in report.skipped)
+        self._later["warnings"].extend(notice.to_json() for notice in report.warnings)
+        self._later["errors"].extend(notice.to_json() for notice in errors)
+
+    def finish(self, known: int = 0) -> None:
+        self._findings.close()
+        for name, array in self._later.items():
+            self._out.write(f', "{name}": ')
+            array.write_to(self._out)
+        self._out.write(f', "baselined": {known}}}\n' if known else "}\n")

@@ -1,0 +1,89 @@
+"""Runs checks, and turns their rows into findings."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from hlologic import inputs
+from hlologic.datalog.hints import written
+from hlologic.datalog.values import Row
+from hlologic.engine import Engine
+from hlologic.errors import LimitError
+from hlologic.lint.catalog import Check
+from hlologic.lint.findings import Finding, Notice, Report, Skip, by_urgency
+from hlologic.lint.fingerprints import fingerprint
+from hlologic.lint.places import Places
+from hlologic.lint.selection import Selection
+
+MAX_ROWS = 1_000_000
+"""The engine's budget does not count the rows of a closure, but each row of a check is written out."""
+
+Evidence = Callable[[Check, Sequence[Row]], Any]
+
+
+def run_checks(engine: Engine, places: Places, selection: Selection, evidence: Evidence) -> Report:
+    facts = places.facts
+    detected = [(inputs.stage(module), inputs.backend(module)) for module in facts.modules]
+    findings: list[Finding] = []
+    skipped: dict[Skip, None] = {}
+    for check in selection.checks:
+        obstacles = [selection.obstacle(check, *kind) for kind in detected]
+        for module, reason in zip(facts.modules, obstacles, strict=True):
+            if reason:
+                skipped[Skip(check.id, module.file, reason)] = None
+        if all(obstacles):
+            continue
+        store = engine.relation(check.relation.name)
+        if len(store) > MAX_ROWS:
+            message = f"the check `{check.id}` has {len(store):,} rows, and the limit is {MAX_ROWS:,}"
+            raise check.relation.span.error(LimitError, message)
+        subject = check.relation.columns[0].type
+        rows = (row for row in store.ordered() if not obstacles[places.module_of(subject, row[0])])
+        findings += _findings(check, rows, places, evidence)
+    fixes = {check.id: check.fix for check in selection.checks}
+    return Report(
+        sorted(findings, key=by_urgency), list(skipped), list(map(Notice.of, facts.warnings)), fixes
+    )
+
+
+def _findings(check: Check, rows: Iterable[Row], places: Places, evidence: Evidence) -> Iterator[Finding]:
+    columns = check.relation.columns
+    shown = [0, *check.message.columns]
+    instructions = [k for k, column in enumerate(columns) if column.type == "Instruction"]
+    if check.source is not None:
+        instructions.insert(0, check.source)
+    # Rows that differ only in columns that the message leaves out would read alike, so they are one finding.
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[k] for k in shown)].append(row)
+    for group in groups.values():
+        first = group[0]
+        cost = None if check.cost is None else max(row[check.cost] for row in group)
+        source = places.source([first[k] for k in instructions])
+        mark = fingerprint(places, check.id, columns[0].type, first[0])
+        wording = _message(check, group, places, names=False)
+        if cost is not None:
+            wording = re.sub(r"\d+", "", wording)  # Layers are numbered, and the cost is compared as well.
+        yield Finding(
+            check=check.id,
+            severity=check.severity,
+            message=_message(check, group, places, names=True),
+            **places.place(columns[0].type, first[0])._asdict(),
+            source=source,
+            cost=cost,
+            fingerprint=mark,
+            relation=written(check.relation.name),
+            _likeness=f"{mark} {source} {cost} {wording}",
+            rows=evidence(check, group),
+        )
+
+
+def _message(check: Check, rows: Sequence[Row], places: Places, *, names: bool) -> str:
+    items = ""
+    if check.item:
+        distinct = {tuple(row[k] for k in check.item.columns): row for row in rows}
+        items = "\n".join(f"  {check.item.render(places, row, names=names)}" for row in distinct.values())
+    return check.message.render(places, rows[0], items, names=names)

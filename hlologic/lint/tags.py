@@ -1,0 +1,65 @@
+"""A doc comment, taken apart into its prose and its `@tags`."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from hlologic.datalog.core import Relation
+from hlologic.errors import RuleError
+from hlologic.source import Span
+
+CHECK_TAGS = ("check", "severity", "stage", "backend", "message", "item", "cost", "source")
+KNOWN_TAGS = (*CHECK_TAGS, "parameter", "extensible", "internal", "values")
+_RUNS_ON = ("message", "item", "values")
+_TAG = re.compile(r"\s*@([A-Za-z][\w-]*):?[ \t]*")
+_SLASHES = "/// "
+
+
+class Tag(NamedTuple):
+    name: str
+    lines: list[tuple[str, Span]]
+    """Each line of the value, with the place where it starts."""
+    span: Span
+
+    @property
+    def value(self) -> str:
+        return "\n".join(text for text, _ in self.lines)
+
+    def error(self, message: str, hint: str | None = None) -> RuleError:
+        """An error with its caret under the value."""
+        return self.lines[0][1].error(RuleError, message, hint)
+
+
+class Doc(NamedTuple):
+    prose: str
+    tags: list[Tag]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.prose.split("\n\n")[0].split())
+
+    def tag(self, name: str) -> Tag | None:
+        return next((tag for tag in self.tags if tag.name == name), None)
+
+
+def read_doc(relation: Relation) -> Doc:
+    lines = relation.doc.split("\n")
+    prose: list[str] = []
+    tags: list[Tag] = []
+    running = False
+    for number, line in enumerate(lines, start=max(1, relation.span.line - len(lines))):
+        line = line.rstrip()
+        whole = Span(relation.span.file, number, len(_SLASHES) + 1, len(line), _SLASHES + line)
+        if found := _TAG.match(line):
+            value = line[found.end() :]
+            name = whole._replace(column=whole.column + found.start(1) - 1, width=len(found[1]) + 1)
+            start = whole._replace(column=whole.column + found.end(), width=len(value))
+            tags.append(Tag(found[1], [(value, start)], name))
+            running = found[1] in _RUNS_ON
+        elif running and line:
+            tags[-1].lines.append((line, whole))
+        else:
+            running = False
+            prose.append(line)
+    return Doc("\n".join(prose).strip(), tags)

@@ -1,0 +1,120 @@
+"""Findings for people to read."""
+
+from __future__ import annotations
+
+import io
+import os
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TextIO
+
+from hlologic.lint.findings import Finding, Notice, Report
+from hlologic.lint.quantities import counted
+from hlologic.lint.terminal import Style, printable
+
+_WIDTH = 110
+_COPIES_NAMED = 3
+
+
+def print_notices(stream: TextIO, severity: str, notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        print(f"{Style.of(stream)(severity, severity)}: {printable(str(notice))}", file=stream)
+
+
+def fold(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Gather the copies of each finding, and rank the gatherings by what they cost together."""
+    copies = defaultdict(list)
+    for finding in findings:
+        copies[finding.file, finding.module, finding._likeness].append(finding)
+    return sorted(copies.values(), key=lambda c: (c[0].severity != "error", -(c[0].cost or 0) * len(c)))
+
+
+class TextPrinter:
+    """Prints each report as it comes, and a summary at the end."""
+
+    def __init__(
+        self, out: TextIO, err: TextIO, fixes: Mapping[str, str | None], *, folding: bool = True
+    ) -> None:
+        self._out = out
+        self._err = err
+        self._style = Style.of(out)
+        self._fixes = dict(fixes)
+        self._folding = folding
+        self._severities: Counter[str] = Counter()
+        self._skipped: defaultdict[str, set[str]] = defaultdict(set)
+        self._errors = 0
+
+    def add(self, report: Report, errors: Sequence[Notice] = ()) -> None:
+        print_notices(self._err, "warning", report.warnings)
+        print_notices(self._err, "error", errors)
+        self._errors += len(errors)
+        self._severities.update(finding.severity for finding in report)
+        for skip in report.skipped:
+            self._skipped[skip.reason].add(skip.check)
+        for copies in fold(report) if self._folding else ([finding] for finding in report):
+            print(*self._entry(copies), "", sep="\n", file=self._out)
+
+    def finish(self, known: int = 0) -> None:
+        """`known` findings were left out because a baseline has them."""
+        for reason, checks in sorted(self._skipped.items()):
+            line = f"Skipped {counted(len(checks), 'check')} ({reason}): {', '.join(sorted(checks))}"
+            wrapped = textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            print(self._style("dim", wrapped), file=self._out)
+        found = " and ".join(counted(n, severity) for severity, n in sorted(self._severities.items()))
+        summary = f"Found {found}" if found else "No findings"
+        if known:
+            summary += f", besides {known:,} in the baseline"
+        if self._errors:
+            if not found and not self._skipped and not known:
+                return
+            summary += f". The run is incomplete: see {counted(self._errors, 'error')} above"
+        print(self._style("bold" if found or self._errors else "good", f"{summary}."), file=self._out)
+
+    def _entry(self, copies: Sequence[Finding]) -> list[str]:
+        finding, style = copies[0], self._style
+        place = style("bold", f"{finding.file}:{finding.line}")
+        label = style(finding.severity, f"{finding.severity}[{finding.check}]")
+        lines = [f"{place}: {label} {printable(finding.message)}"]
+        width = len(str(max(finding.line, finding.source[1] if finding.source else 0))) + 1
+
+        def margin(number: object, mark: str, text: str) -> None:
+            lines.append(f"{style('gutter', f'{number:>{width}} {mark}')} {printable(text)}")
+
+        if finding.text:
+            margin(finding.line, "|", _shortened(finding.text))
+        if finding.source:
+            margin("", "=", f"source: {finding.source[0]}:{finding.source[1]}")
+            if code := _python_line(*finding.source):
+                margin(finding.source[1], "|", _shortened(code))
+        if len(copies) > 1:
+            named = [
+                f"{c.instruction or c.computation} (line {c.line})" for c in copies[1 : _COPIES_NAMED + 1]
+            ]
+            rest = ", ..." if len(copies) > _COPIES_NAMED + 1 else ""
+            margin("", "=", f"{len(copies) - 1:,} more like it: {', '.join(named)}{rest}")
+        if fix := self._fixes.pop(finding.check, None):  # Once for each check is enough.
+            margin("", "=", textwrap.fill(f"help: {fix}", _WIDTH, subsequent_indent=" " * (width + 9)))
+        return lines
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 3]}..."
+
+
+def _python_line(file: str, line: int) -> str:
+    # The name comes from the module's metadata, so only a plain Python file is opened.
+    if not file.endswith(".py") or not os.path.isfile(file):
+        return ""
+    import linecache
+
+    return linecache.getline(file, line).strip()
+
+
+def report_text(report: Report, fixes: Mapping[str, str | None]) -> str:
+    stream = io.StringIO()
+    printer = TextPrinter(stream, stream, fixes)
+    printer._style = Style(False)
+    printer.add(report)
+    printer.finish()
+    return stream.getvalue().rstrip("\n")
