@@ -158,7 +158,7 @@ def fact(head: s.Atom) -> s.Clause:
 
 def rule(heads: list[s.Atom], body: s.Disjunction) -> s.Clause:
     check_size([*heads, body], heads[0].span)
-    return s.Clause(heads, [body])
+    return s.Clause(heads, body.alternatives[0] if len(body.alternatives) == 1 else [body])
 
 
 def subsumption(dominated: s.Atom, _: Token, dominating: s.Atom, body: s.Disjunction) -> s.Clause:
@@ -172,7 +172,7 @@ def check_size(level: Sequence[s.Node], span: Span) -> None:
         size += len(level)
         if size > MAX_RULE_NODES:
             raise span.error(LimitError, f"this rule has more than {MAX_RULE_NODES:,} parts", "split it")
-        level = [child for node in level if type(node) is not s.Variable for child in s.children(node)]
+        level = s.below(level)
         if not level:
             return
     raise span.error(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 from hlologic.datalog import syntax as s
 from hlologic.datalog.compiled import doc_tags
 from hlologic.datalog.components import Context
-from hlologic.datalog.core import Aggregate, Atom, Literal, Relation
+from hlologic.datalog.core import Aggregate, Atom, Literal
 from hlologic.datalog.declarations import Scope
 from hlologic.datalog.hints import closest, written
 from hlologic.datalog.terms import inner_variables, own_terms, variables
@@ -21,36 +22,36 @@ def advise(
     lowered: Sequence[Literal],
 ) -> None:
     _check_values(scope, context, body)
-    if len(heads) < 2:
+    if len(heads) < 2 and len(lowered) > 1:
         _check_products(scope, lowered)
 
 
 def _check_values(scope: Scope, context: Context, body: Sequence[s.Literal]) -> None:
     """A column's `@values` tag lists what it usually holds. Anything else is legal, but may be misspelt."""
-    nodes = list(s.walk(body))
+    nodes = s.walk(body)
+    if s.Constant not in map(type, nodes):
+        return
     for atom in nodes:
         if not isinstance(atom, s.Atom):
             continue
         relation = scope.relation(atom.name, atom.span, context)
-        for place, known in _known_values(relation):
-            for constant in _compared_with(atom.args[place], nodes):
-                if constant.value not in known:
-                    match = closest(constant.value, known)
+        known = _known_values(relation.doc) if "@values" in relation.doc else {}
+        for (column, _, _), arg in zip(relation.columns, atom.args, strict=True) if known else ():
+            for _, value, span in _compared_with(arg, nodes) if column in known else ():
+                if value not in known[column]:
+                    match = closest(value, known[column])
                     hint = (
-                        f'did you mean "{match}"?' if match else 'if it is right, write `as("...", symbol)`'
+                        f'did you mean "{match}"?'
+                        if match
+                        else f'if it is right, write `as("{value}", symbol)`'
                     )
-                    column = relation.columns[place].name
-                    message = f'"{constant.value}" is not a known `{column}` of `{atom.name}`'
-                    scope.warn(constant.span, message, hint)
+                    scope.warn(span, f'"{value}" is not a known `{column}` of `{atom.name}`', hint)
 
 
-def _known_values(relation: Relation) -> Iterator[tuple[int, list[str]]]:
-    for tag, text in doc_tags(relation.doc) if "@values" in relation.doc else ():
-        if tag == "values" and text:
-            name, *values = text.split()
-            yield from (
-                (place, values) for place, column in enumerate(relation.columns) if column.name == name
-            )
+@lru_cache(maxsize=64)
+def _known_values(doc: str) -> dict[str, frozenset[str]]:
+    listed = [text.split() for tag, text in doc_tags(doc) if tag == "values" and text]
+    return {column: frozenset(values) for column, *values in listed}
 
 
 def _compared_with(term: s.Term, nodes: Sequence[s.Node]) -> list[s.Constant]:

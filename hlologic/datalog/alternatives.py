@@ -18,7 +18,7 @@ T = TypeVar("T")
 def alternatives(body: Sequence[s.Condition], span: Span) -> list[list[s.Literal]]:
     """The disjunctive normal form."""
     found = _normal_form(s.Disjunction([body]), False, span)
-    if len(found) > 100 and len(found) * sum(1 for _ in s.walk(found[0])) > MAX_EXPANDED_NODES:
+    if len(found) > 100 and len(found) * len(s.walk(found[0])) > MAX_EXPANDED_NODES:
         raise too_many_alternatives(span)
     return found
 
@@ -27,6 +27,14 @@ def _normal_form(condition: s.Condition, negate: bool, span: Span) -> list[list[
     negate ^= condition.negated
     if not isinstance(condition, s.Disjunction):
         return [[condition if negate == condition.negated else condition._replace(negated=negate)]]
+    conjunction = condition.alternatives[0] if len(condition.alternatives) == 1 else None
+    if (
+        conjunction
+        and not negate
+        and len(conjunction) <= MAX_CONDITIONS
+        and s.Disjunction not in map(type, conjunction)
+    ):
+        return [cast(list[s.Literal], list(conjunction))]
     inner, outer = (either, both) if negate else (both, either)
     parts = (
         inner((_normal_form(part, negate, span) for part in conjunction), span)
@@ -64,7 +72,7 @@ def too_many_alternatives(span: Span) -> LimitError:
 
 def localize(heads: Sequence[s.Atom], body: list[s.Literal]) -> tuple[Sequence[s.Atom], list[s.Literal]]:
     """Also flattens each aggregate's body to a list of literals."""
-    if not any(type(node) is s.Aggregate for node in s.walk([*heads, *body], into_aggregates=False)):
+    if s.Aggregate not in map(type, s.walk([*heads, *body], into_aggregates=False)):
         return heads, body
     names = {name: name for name in _variables([*heads, *body])}
     renamer = _Renamer(names, _bound(body), count(1))

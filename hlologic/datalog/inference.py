@@ -136,9 +136,9 @@ class Typing:
             raise span.error(RuleError, message, f"it is `{owner}({form})`{spare}")
         for column, arg in zip(columns, args, strict=True):
             declared = self.scope.types[column.type]
-            self._require(
-                arg, self._term(arg), frozenset([declared.root]), f"`{column.name}` of `{owner}` is"
-            )
+            slot, roots = self._term(arg), frozenset([declared.lines[0][0]])
+            if slot.roots != roots or slot.merged:
+                self._require(arg, slot, roots, f"`{column.name}` of `{owner}` is")
             if narrows and isinstance(arg, s.Variable) and len(declared.lines[0]) > 1:
                 self._narrow(arg, declared.lines, column.type)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import compress
 from typing import Any
 
 from hlologic.datalog import actions
@@ -26,7 +27,7 @@ def parse_goal(text: str, file: str) -> tuple[Disjunction, Token]:
 
 
 @cache
-def _grammar() -> tuple[Tables, list[tuple[str, int, tuple[int, ...], Callable[..., Any] | None]]]:
+def _grammar() -> tuple[Tables, list[tuple[str, int, tuple[bool, ...], Callable[..., Any] | None]]]:
     tables = load_tables()
     return tables, [
         (symbol, size, kept, getattr(actions, name) if name else None)
@@ -49,8 +50,8 @@ def _parse(stream: Sequence[Token], start: str) -> Any:
                 states[-1] = table[states[-2]][symbol]
             else:
                 base = len(values) - size
-                parts = [values[base + k] for k in kept]
-                values[base:] = [action(*parts) if action else parts[0]]
+                parts = compress(values[base:], kept)
+                values[base:] = [action(*parts) if action else next(parts)]
                 del states[base + 1 :]
                 states.append(table[states[-1]][symbol])
             if states[-1] == end and kind == "$END":

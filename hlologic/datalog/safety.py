@@ -9,6 +9,7 @@ from hlologic.datalog.core import (
     Atom,
     Call,
     Compare,
+    Const,
     Generate,
     Literal,
     Negation,
@@ -23,13 +24,15 @@ from hlologic.datalog.terms import Substitution, inner_variables, own_terms, var
 from hlologic.errors import LimitError, RuleError
 from hlologic.source import Span
 
+_SIMPLE = frozenset([Var, Const])
+
 
 def bound_variables(body: Sequence[Literal], given: Iterable[str] = ()) -> set[str]:
     bound = set(given)
     for literal in body:
         if isinstance(literal, Atom):
             bound.update(_pattern(literal.args))
-    others = [literal for literal in body if not isinstance(literal, Atom | Negation)]
+    others = [literal for literal in body if not isinstance(literal, (Atom, Negation))]
     size = -1
     while size != len(bound):
         size = len(bound)
@@ -132,6 +135,8 @@ class Safety:
             )
         for literal in body:
             terms = own_terms(literal)
+            if _SIMPLE.issuperset(map(type, terms)):
+                continue
             fine = all(_is_pattern(term, bound) for term in terms)
             if isinstance(literal, Compare):
                 fine &= (any if literal.op == "=" else all)(_has_value(term, bound) for term in terms)

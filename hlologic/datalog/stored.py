@@ -38,23 +38,23 @@ _CLASSES: list[type] = [
         Relation,
     ),
 ]
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 _CODES = {kind: code for code, kind in enumerate(_CLASSES)}
 
 
-def _encode(value: Any) -> Any:
+def _encode(node: Any) -> Any:
     """A node becomes its class's code and its fields: in a tuple if no field is a node, else in a list."""
-    if isinstance(value, tuple):
-        fields = [_encode(field) if isinstance(field, tuple | Record) else field for field in value]
-        if any(isinstance(field, tuple | list) for field in fields):
-            return [_CODES[type(value)], fields]
-        return _CODES[type(value)], fields
-    return [None, [value.branch, _encode(value.fields)]]
+    if type(node) is Record:
+        return [None, [node.branch, _encode(node.fields)]]
+    if _SCALARS.issuperset(map(type, node)):
+        return _CODES[type(node)], tuple(node)
+    return [_CODES[type(node)], [field if type(field) in _SCALARS else _encode(field) for field in node]]
 
 
 def _decode(node: Any) -> Any:
     code, fields = node
     if type(node) is list:
-        fields = [_decode(field) if type(field) in (tuple, list) else field for field in fields]
+        fields = [field if type(field) in _SCALARS else _decode(field) for field in fields]
     return record(*fields) if code is None else tuple.__new__(_CLASSES[code], fields)  # type: ignore[type-var]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hlologic.datalog.values import Value
@@ -161,23 +161,29 @@ Item = Clause | RelationDecl | TypeDecl | FunctorDecl | DirectiveDecl | Componen
 Node = Term | Condition
 
 
+_LEAVES = frozenset([Variable, Wildcard, Constant])
+
+
 def children(node: Node) -> Sequence[Node]:
-    if isinstance(node, Atom | Comparison | Call | Record):
+    if isinstance(node, (Atom, Comparison, Call, Record)):
         return node.args
-    if isinstance(node, Cast):
-        return [node.term]
-    if isinstance(node, Aggregate):
-        return node.body if node.target is None else [node.target, *node.body]
     if isinstance(node, Disjunction):
         return [condition for conjunction in node.alternatives for condition in conjunction]
-    return ()
+    if isinstance(node, Aggregate):
+        return node.body if node.target is None else [node.target, *node.body]
+    return [node.term] if isinstance(node, Cast) else ()
 
 
-def walk(nodes: Sequence[Node], *, into_aggregates: bool = True) -> Iterator[Node]:
+def below(nodes: Sequence[Node]) -> list[Node]:
+    """The next level of the tree."""
+    return [child for node in nodes if type(node) not in _LEAVES for child in children(node)]
+
+
+def walk(nodes: Sequence[Node], *, into_aggregates: bool = True) -> list[Node]:
     """Every node, in written order."""
-    pending = list(reversed(nodes))
-    while pending:
-        node = pending.pop()
-        yield node
-        if type(node) is not Variable and (into_aggregates or type(node) is not Aggregate):
-            pending.extend(reversed(children(node)))
+    found = []
+    for node in nodes:
+        found.append(node)
+        if type(node) not in _LEAVES and (into_aggregates or type(node) is not Aggregate):
+            found += walk(children(node), into_aggregates=into_aggregates)
+    return found

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from hlologic.datalog.cache import cached
 
+_FORMAT = 2
+
 
 class Tables(NamedTuple):
     states: list[dict[str, int]]
     """For each symbol, the state to enter, or the complement of the production to reduce."""
-    productions: list[tuple[str, int, tuple[int, ...], str | None]]
+    productions: list[tuple[str, int, tuple[bool, ...], str | None]]
     """The symbol produced, how many it replaces, which of them the action takes, and the action's name."""
     starts: dict[str, int]
     ends: dict[str, int]
@@ -23,7 +25,8 @@ class Tables(NamedTuple):
 def load_tables() -> Tables:
     with open(os.path.join(os.path.dirname(__file__), "grammar.lark"), "rb") as file:
         grammar = file.read()
-    return Tables(*cached("grammar1", grammar, lambda: tuple(build_tables(grammar.decode()))))
+    key = b"%d\n%s" % (_FORMAT, grammar)
+    return Tables(*cached("grammar", key, lambda: tuple(build_tables(grammar.decode()))))
 
 
 def build_tables(grammar: str) -> Tables:
@@ -45,7 +48,7 @@ def build_tables(grammar: str) -> Tables:
         (
             str(rule.origin.name),
             len(rule.expansion),
-            tuple(k for k, symbol in enumerate(rule.expansion) if symbol.name not in quoted),
+            tuple(symbol.name not in quoted for symbol in rule.expansion),
             str(rule.alias) if rule.alias else None,
         )
         for rule in lark.rules

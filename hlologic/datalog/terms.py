@@ -12,7 +12,7 @@ def variables(terms: Iterable[Term]) -> list[str]:
     for term in terms:
         if isinstance(term, Var):
             names.append(term.name)
-        elif isinstance(term, Call | Pack):
+        elif isinstance(term, (Call, Pack)):
             names += variables(term.args)
     return names
 

@@ -1,0 +1,111 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hlologic.datalog.fact_files import format_rows, parse_facts
+from hlologic.datalog.python_values import from_python, to_python
+from hlologic.errors import RuleError
+from tests.datalog.support import compiled
+
+PROGRAM = compiled("""
+.type List = [head: symbol, tail: List]
+.type Tree = Leaf {} | Node {left: Tree, n: number}
+.decl pair(a: number, b: symbol) .decl real(u: unsigned, f: float) .decl word(s: symbol) .decl flag()
+.decl nest(l: List, t: Tree)
+""")
+RELATIONS = PROGRAM.program.relations
+
+
+def read(name, text, warn=pytest.fail, **parameters):
+    rows = parse_facts(text, "a.facts", RELATIONS[name], PROGRAM, parameters, warn)
+    return {tuple(map(to_python, row)) for row in rows}
+
+
+def write(name, rows, warn=pytest.fail, **parameters):
+    columns = RELATIONS[name].columns
+    values = [
+        tuple(
+            from_python(v, c.type, PROGRAM.types, PROGRAM.branches) for v, c in zip(row, columns, strict=True)
+        )
+        for row in rows
+    ]
+    return "".join(format_rows(values, RELATIONS[name], parameters, warn))
+
+
+@pytest.mark.parametrize(
+    ("text", "parameters"),
+    [
+        ("1\ta b\n-2\t\n1\ta b\n", {}),
+        ("1\ta b\r\n-2\t", {}),
+        ("0x1\ta b\n\n-2\t\n\n", {}),
+        ("a,b\n1,a b\n-2,\n", {"delimiter": ",", "headers": "true"}),
+        ("1::a b\n-2::\n", {"delimiter": "::"}),
+        ("a b\tx\t1\n\ty\t-2\n", {"columns": "2:0"}),
+        ('"1","a b"\r\n-2,""', {"rfc4180": "true"}),
+    ],
+)
+def test_forms_of_the_same_rows(text, parameters):
+    assert read("pair", text, **parameters) == {(1, "a b"), (-2, "")}
+
+
+def test_empty_symbols_and_no_columns():
+    assert read("word", "a\n\n") == {("a",), ("",)}
+    assert (read("flag", "()\n"), read("flag", ""), write("flag", [()])) == ({()}, set(), "()\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "cause"),
+    [
+        ("pair", "1\ta\n2\n3\tb\tc\n", 2, "needs 2 values; this line has 1"),
+        ("pair", "1\ta\nx\tb\n", 2, "column `a`: 'x' is not a number"),
+        ("pair", "1_000\ta\n", 1, "not a number"),
+        ("pair", "\u0661\ta\n", 1, "not a number"),
+        ("pair", "1.5\ta\n", 1, "not a number"),
+        ("pair", "9" * 2000 + "\ta\n", 1, "digits"),
+        ("real", "1\t1.5\n-1\t1.5\n", 2, "not an unsigned"),
+        ("nest", "[a, nil\t$Leaf\n", 1, "expected `]`"),
+        ("nest", "nil\t$Twig\n", 1, "not a branch of Tree"),
+        ("nest", "nil nil\t$Leaf\n", 1, "expected the end"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_line_is_named(name, text, line, cause):
+    with pytest.raises(RuleError, match=cause) as caught:
+        read(name, text)
+    assert (caught.value.file, caught.value.line) == ("a.facts", line)
+
+
+def test_an_unclosed_quote_is_named():
+    with pytest.raises(RuleError, match="not closed") as caught:
+        read("pair", '1,"a\nb"\n2,"c\n', rfc4180="true")
+    assert caught.value.line == 3
+
+
+def test_what_would_be_lost_gets_a_warning():
+    warnings = []
+    assert read("pair", "1\ta\tb\n2\tc\td\n", warnings.append) == {(1, "a"), (2, "c")}
+    write("pair", [(1, "a\tb")], warnings.append)
+    assert ["ignored" in warnings[0].message, "delimiter" in warnings[1].message, len(warnings)] == [
+        True,
+        True,
+        2,
+    ]
+
+
+def test_records_floats_and_long_numbers_are_spelt_as_in_souffle():
+    row = (("a", ("b", None)), ("Node", ("Leaf",), 3))
+    assert write("nest", [row]) == "[a, [b, nil]]\t$Node($Leaf, 3)\n"
+    assert read("nest", write("nest", [row], delimiter=","), delimiter=",") == {row}
+    assert write("real", [(1, 0.1), (2, 3.0)]) == "1\t0.100000001\n2\t3\n"
+    assert write("pair", [(10**5000, "")]) == "1" + "0" * 5000 + "\t\n"
+
+
+def test_a_long_list_needs_no_stack():
+    text = "[a, " * 3000 + "nil" + "]" * 3000 + "\t$Leaf\n"
+    assert write("nest", read("nest", text)) == text
+
+
+@given(st.text(), st.text())
+def test_quoted_text_survives_a_round_trip(a, b):
+    for name, row in [("pair", (1, a)), ("nest", ((a, (b, None)), ("Leaf",)))]:
+        assert read(name, write(name, [row], rfc4180="true"), rfc4180="true") == {row}

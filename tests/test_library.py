@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from hlologic import library
+from hlologic.datalog import RuleSource, compile_goal, compile_program
+
+
+@pytest.fixture(scope="module")
+def fresh():
+    return library.compile_files(library.rule_files())
+
+
+def test_the_library_has_no_warnings(fresh):
+    assert [str(warning) for warning in fresh.warnings] == []
+
+
+def test_the_stored_library_is_the_checked_one(fresh):
+    stored = library.load()
+    # Nodes are tuples, whose equality overlooks their classes.
+    assert repr(dict(stored.program.relations)) == repr(dict(fresh.program.relations))
+    assert stored.program.functors.keys() == fresh.program.functors.keys()
+    for part in ("names", "docs", "sealed", "templates", "type_names", "types", "branches", "signatures"):
+        assert getattr(stored, part) == getattr(fresh, part), part
+
+
+def test_a_relation_is_decoded_once_and_shared_by_layers():
+    mine = compile_program([RuleSource(".decl mine(n: number)")], library.load())
+    assert mine.program.relations["opcode"] is library.load().program.relations["opcode"]
+
+
+def test_a_misspelt_opcode_gets_its_fix():
+    warnings = []
+    compile_goal(library.load(), 'opcode(i, "all_reduce")', warnings=warnings)
+    assert [warning.hint for warning in warnings] == ['did you mean "all-reduce"?']
+
+
+def test_a_changed_rule_file_is_checked_again_and_an_unchanged_one_needs_no_parser(tmp_path):
+    script = (
+        "import sys; from hlologic import library; library.rule_files = lambda: sys.argv[1:];"
+        "print(*library.load().names, 'hlologic.datalog.parser' in sys.modules, 'lark' in sys.modules)"
+    )
+
+    def load(text):
+        (tmp_path / "a.dl").write_text(text)
+        environment = {**os.environ, "HLOLOGIC_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output(
+            [sys.executable, "-c", script, tmp_path / "a.dl"], env=environment, text=True
+        )
+
+    assert load(".decl a()") == "a True True\n"
+    assert load(".decl a()") == "a False False\n"
+    assert load(".decl b()") == "b True False\n"
