@@ -1,0 +1,86 @@
+from collections import defaultdict
+from pathlib import Path
+
+from hypothesis import given
+
+import hlologic
+from hlologic.hlo import read_modules
+from tests.reference import value_flow
+from tests.reference.interpreter import Run
+from tests.reference.loop_programs import programs
+
+NESTED = Path(__file__).parents[2] / "fixtures/loops/nested.hlo"
+SHARED_CALLEES = """HloModule shared_callees
+same { ROOT p = s32[] parameter(0) }
+twice {
+  q = s32[] parameter(0)
+  k = s32[] parameter(1)
+  ROOT product = s32[] multiply(q, k)
+}
+ENTRY main {
+  two = s32[] constant(2)
+  three = s32[] constant(3)
+  five = s32[] constant(5)
+  same_three = s32[] call(three), to_apply=same
+  same_five = s32[] call(five), to_apply=same
+  six = s32[] call(same_three, two), to_apply=twice
+  ROOT ten = s32[] fusion(same_five, two), kind=kLoop, calls=twice
+}"""
+
+
+def numbers(rows):
+    return {tuple(getattr(value, "_id", value) for value in row) for row in rows}
+
+
+def test_two_callers_never_get_each_others_values():
+    db = hlologic.loads(SHARED_CALLEES)
+    constants = {i.name: v for i, v in db["constant_value"]}
+    assert constants == dict(two=2, three=3, five=5, same_three=3, same_five=5, six=6, ten=10, k=2)
+    assert db.query('value_source("same_three", s)') == {"three"}
+    assert db.query('value_origin("same_five", o, _)') == {"five"}
+    assert db.query('value_source("p", s)') == {"three", "five"}
+
+
+def test_flow_through_nested_loops():
+    db = hlologic.load(NESTED)
+    assert db.query('value_source("output", s)') == {"input", "product"}
+    assert db.query('value_use("weights", u, k)') == {("gain", 0)}
+    assert db.query('value_origin("same_depth", o, path)') == {("step_state", "2,0")}
+    assert db["value_returned"] == {"input", "product"}
+    assert db["unchanged_element"] == {("layers", 1), ("layers", 3), ("steps", 2)}
+    assert db.query('constant_value("layers_wanted", v)') == {6}
+    assert not db.query('constant_value("layers_done", v)')
+    assert db.query('loop_invariant("layers", i)') == {"depth", "w", "gain", "layers_wanted"}
+
+
+def test_side_effects_are_not_invariant():
+    effect = 'custom-call(w), custom_call_target="f", custom_call_has_side_effect=true'
+    db = hlologic.loads(NESTED.read_text().replace("exponential(w)", effect))
+    assert db.query('loop_invariant("layers", i)') == {"depth", "w", "layers_wanted"}
+
+
+@given(programs(wild=True))
+def test_flow_agrees_with_its_twins(text):
+    db, (module,) = hlologic.loads(text), read_modules(text)
+    twin = value_flow.Sources(module)
+    assert numbers(db["value_source"]) == twin.sources
+    assert numbers(db["value_use"]) == twin.uses
+    assert {source for (source,) in numbers(db["value_returned"])} == twin.returned
+
+    classes = defaultdict(set)
+    for i, o, path in numbers(db["value_origin"]):
+        if module.shapes[i].element_type != "tuple":
+            classes[o, path].add(i)
+    assert set(map(frozenset, classes.values())) == value_flow.equal_arrays(module)
+
+    unchanged, invariant = value_flow.loop_invariants(module)
+    assert numbers(db["unchanged_element"]) == unchanged
+    assert numbers(db["loop_invariant"]) == invariant
+
+
+@given(programs(wild=False))
+def test_every_scalar_of_an_entry_without_inputs_is_constant(text):
+    (module,) = read_modules(text)
+    run, entry = Run(module), module.computations[module.entry]
+    seen = {(i, *run.values[i]) for i in range(entry.start, entry.stop) if run.values[i]}
+    assert seen <= numbers(hlologic.loads(text)["constant_value"])
