@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
-from time import perf_counter
+from time import perf_counter, thread_time
+from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Const, Var, Wildcard
 from hlologic.engine.access import choose_codec
-from hlologic.engine.bits import IDENTITY, Codec
+from hlologic.engine.bits import IDENTITY, Codec, NotDenseError
 from hlologic.engine.clauses import Clause, joined_to, runnable, variables
 from hlologic.engine.context import Context
 from hlologic.engine.flat import fill
@@ -25,16 +26,27 @@ from hlologic.engine.stores.bit_store import BitStore, BitTable, NewRows
 from hlologic.engine.stratum import Stratum
 
 _NEW = "new "
+_GRACE_SECONDS = 0.1
+_SECONDS_PER_ROW = 3e-6
+"""What a row costs when derived by itself."""
 Node = tuple[str, Key]
 
 
-def row_columns(context: Context, stratum: Stratum) -> dict[str, int] | None:
+class Layout(NamedTuple):
+    columns: dict[str, int]
+    piecemeal: set[str]
+    """The relations with a recursive rule that must still go a row at a time."""
+
+
+def row_columns(context: Context, stratum: Stratum) -> Layout | None:
     """For each relation, the column that most of its recursive rules can handle as a bit row."""
     if not context.strategy.bits or not all(d.is_plain and d.arity > 1 for d in stratum.values()):
         return None
     scores = {name: [0.0] * definition.arity for name, definition in stratum.items()}
+    usable_columns: list[tuple[str, set[int]]] = []
     for definition, rule in stratum.recursive_rules():
         clause = definition.clause(rule)
+        usable_columns.append((definition.name, set()))
         for column, output in enumerate(clause.head):
             for form in row_forms(clause.body, output, clause.head[:column] + clause.head[column + 1 :]):
                 carriers = [
@@ -44,6 +56,7 @@ def row_columns(context: Context, stratum: Stratum) -> dict[str, int] | None:
                 ]
                 if all(place == column for name, place in carriers if name == definition.name):
                     scores[definition.name][column] += 1 if carriers else 0.5
+                    usable_columns[-1][1].add(column)
                     for name, place in carriers:
                         scores[name][place] += 0.25
                     break
@@ -53,7 +66,10 @@ def row_columns(context: Context, stratum: Stratum) -> dict[str, int] | None:
         if not usable:
             return None
         columns[name] = max(reversed(usable), key=scores[name].__getitem__)
-    return columns if any(scores[name][column] for name, column in columns.items()) else None
+    piecemeal = {name for name, usable_here in usable_columns if columns[name] not in usable_here}
+    return (
+        Layout(columns, piecemeal) if any(scores[name][column] for name, column in columns.items()) else None
+    )
 
 
 class _Variant:
@@ -135,6 +151,8 @@ class BitFixpoint:
         self._ranks: dict[str, dict[Key, int]] = {name: {} for name in stratum}
         self._nodes: list[Node] = []
         self._queue: list[int] = []
+        self._deadline = float("inf")
+        self._gained = 0
 
     def _add_variants(self, clause: Clause) -> None:
         places = {
@@ -147,7 +165,11 @@ class BitFixpoint:
             variant = _Variant(self._context, clause, place, self._tables[clause.relation], new)
             (self._linear[name] if len(places) == 1 else self._nonlinear).append(variant)
 
-    def run(self) -> Mapping[str, Store]:
+    def run(self, give_up: bool = False) -> Mapping[str, Store]:
+        """With `give_up`, raise NotDenseError on falling behind what a row at a time would achieve."""
+        if give_up:
+            rows = sum(map(len, self._tables.values()))
+            self._deadline = thread_time() + _GRACE_SECONDS + 3 * rows * _SECONDS_PER_ROW
         for name, variants in self._linear.items():
             self._flows[name] = [(variant, flow) for variant in variants if (flow := variant.key_flow())]
             self._pending[name].update(self._tables[name].rows)
@@ -159,6 +181,7 @@ class BitFixpoint:
         while self._queue:
             self._drain()
             rounds += 1
+            self._check_that_it_pays()
             for table in (*self._tables.values(), *self._batches.values()):
                 table.changed()
             for variant in self._nonlinear:
@@ -169,6 +192,10 @@ class BitFixpoint:
             for batch in self._batches.values():
                 batch.rows.clear()
         return self._tables
+
+    def _check_that_it_pays(self) -> None:
+        if thread_time() > self._deadline + self._gained * _SECONDS_PER_ROW:
+            raise NotDenseError
 
     def _successors(self, node: Node) -> Iterator[Node]:
         name, key = node
@@ -193,9 +220,12 @@ class BitFixpoint:
             self._nodes.append((name, key))
 
     def _drain(self) -> None:
-        queue, tick = self._queue, self._context.budget.tick
+        queue, popped = self._queue, 0
         while queue:
-            tick()
+            popped += 1
+            if not popped % 256:
+                self._context.budget.check()
+                self._check_that_it_pays()
             name, key = self._nodes[heappop(queue)]
             row = self._pending[name].pop(key)
             if self._nonlinear:
@@ -230,6 +260,7 @@ class BitFixpoint:
                     if key not in ranks:
                         self._rank([(clause.relation, key)])
                     heappush(self._queue, ranks[key])
+        self._gained += gained
         variant.meter.add(started, gained)
 
     def _united(self, like: BitTable, pieces: Iterable[tuple[Key, int]]) -> Iterator[tuple[Key, int]]:

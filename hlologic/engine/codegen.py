@@ -31,6 +31,7 @@ from hlologic.engine.plan import (
     Test,
 )
 from hlologic.engine.runtime import Run
+from hlologic.engine.stores.ranges import range_getter
 
 _OPERATORS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 _LONG_LOOP = 8
@@ -196,13 +197,21 @@ class _Writer:
     def _scan(self, step: Scan) -> None:
         self._enter_loop(step.fanout > _LONG_LOOP or not step.key)
         store, args = step.store, step.atom.args
+        lookup = f"{self._lookup(step)}, ()"
         if step.distinct:
             get = self._provided(lambda: store.projection(step.key, step.out))
             wanted: list[Term | None] = [args[column] for column in step.out]
         else:
             get = self._provided(lambda: store.rows_by(step.key))
             wanted = [arg if column in step.out else None for column, arg in enumerate(args)]
-        self._bind(wanted, f"{get}({self._lookup(step)}, ())")
+        if step.range:
+            column, lower, upper, descending = step.range
+            ops = (lower.op if lower else None, upper.op if upper else None)
+            get = self._provided(lambda: range_getter(store.rows_by(step.key), column, *ops, descending))
+            lookup = ", ".join(
+                [self._lookup(step), *(self._term(b.bound) if b else "0" for b in (lower, upper))]
+            )
+        self._bind(wanted, f"{get}({lookup})")
 
     def _test(self, step: Test) -> None:
         store = step.store
@@ -247,7 +256,7 @@ class _Writer:
 
     def _aggregate(self, step: Aggregate) -> None:
         fold, bind = step.fold, generate(step.plan, self._functors, self._budget)
-        function = self._provided(lambda: runtime.aggregator(fold, bind(), step.plan.row is not None))
+        function = self._provided(lambda: runtime.aggregator(fold, bind(), step.plan))
         value = f"{function}({', '.join(self._values[name] for name in fold.outer)})"
         if self._loops:
             self._tick()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Functor, Rule
@@ -16,7 +16,7 @@ from hlologic.engine.limits import Budget
 from hlologic.engine.plan import Plan
 from hlologic.engine.planner import Planner, Strategy
 from hlologic.engine.runtime import Run
-from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.base import RowSet, Store
 
 _CHUNK = 1 << 14
 
@@ -53,13 +53,13 @@ class Context(NamedTuple):
                 return True
         return False
 
-    def collect(self, rows: Iterator[Row]) -> set[Row]:
+    def collect(self, rows: Iterator[Row]) -> RowSet:
         """Gather rows a chunk at a time, so that a runaway join meets its budget early."""
         chunk = list(islice(rows, _CHUNK))
-        found = set(chunk)
+        found = dict.fromkeys(chunk)
         while len(chunk) == _CHUNK:
             self.budget.foresee(len(found))
             self.budget.check()
             chunk = list(islice(rows, _CHUNK))
-            found.update(chunk)
+            found.update(zip(chunk, repeat(None)))
         return found

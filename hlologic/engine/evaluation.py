@@ -15,7 +15,7 @@ from hlologic.engine.flat import evaluate_flat
 from hlologic.engine.ordered import evaluate_ordered
 from hlologic.engine.planner import Strategy
 from hlologic.engine.runtime import FunctorError
-from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.base import RowSet, Store
 from hlologic.engine.stores.table import Table
 from hlologic.engine.stratum import Stratum
 from hlologic.errors import HlologicError, RuleError
@@ -60,12 +60,13 @@ def _attempt(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> 
 def _starts(context: Context, stratum: Stratum, name: str, facts: Store | None) -> list[Store]:
     """The rows of a relation that need no recursion, in a few stores, none of them empty."""
     definition = stratum[name]
-    clauses, stated = stratum.starting_clauses(context, name), set()
+    stated: RowSet
+    clauses, stated = stratum.starting_clauses(context, name), {}
     for rule in definition.relation.rules:
         if not rule.body:
             row = tuple(arg.value for arg in rule.head.args if isinstance(arg, Const))
             if len(row) == definition.arity:
-                stated.add(row)
+                stated[row] = None
             else:
                 clauses.append(definition.clause(rule))
     stores = [facts, Table(definition.arity, stated), evaluate_flat(context, definition.arity, clauses)]
@@ -88,7 +89,7 @@ def _reported(context: Context, failure: FunctorError) -> HlologicError:
         "division by zero" if isinstance(cause, ZeroDivisionError) else str(cause) or type(cause).__name__
     )
     message = f"`{failure.name}` failed on ({shown}) in {budget.subject()}: {reason}"
-    return budget.span.error(RuleError, message) if budget.span else RuleError(message)
+    return budget.error(RuleError, message)
 
 
 def _shown(value: object) -> str:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
+from functools import cached_property
+from itertools import chain, islice
 from time import perf_counter
 from typing import Any
 
 from hlologic.datalog.core import Atom
 from hlologic.datalog.values import Row
-from hlologic.engine.bit_fixpoint import BitFixpoint, row_columns
+from hlologic.engine.bit_fixpoint import BitFixpoint, Layout, row_columns
+from hlologic.engine.bits import NotDenseError
 from hlologic.engine.context import Context
 from hlologic.engine.sinks import Sink, empty_store
 from hlologic.engine.stores.base import Store
-from hlologic.engine.stores.bit_store import BitStore
+from hlologic.engine.stores.bit_store import BitStore, other_columns
+from hlologic.engine.stores.table import Table
 from hlologic.engine.stratum import Stratum
 from hlologic.engine.trigger import Trigger
 
@@ -26,8 +29,8 @@ def evaluate_fixpoint(
 ) -> Mapping[str, Store]:
     """`starts` holds each relation's facts, and what its rules that do not recurse derive."""
     is_huge = any(isinstance(s, BitStore) and s.size() > _DENSE_START for s in chain(*starts.values()))
-    if (is_huge or context.strategy.prefer_bits) and (columns := row_columns(context, stratum)):
-        return BitFixpoint(context, stratum, columns, starts).run()
+    if (is_huge or context.strategy.prefer_bits) and (layout := row_columns(context, stratum)):
+        return BitFixpoint(context, stratum, layout.columns, starts).run()
     return _Fixpoint(context, stratum).run(starts)
 
 
@@ -40,20 +43,24 @@ class _Fixpoint:
         self._sinks = {name: Sink(self._context, stratum[name].relation, self._stores) for name in stratum}
         self._triggers: dict[str, list[Trigger]] = {}
         self._pending: dict[str, list[Any]] = {}
+        self._subsumed = {name for name in stratum if stratum[name].relation.subsumptions}
         self._derived = 0
 
     def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
         for name, stores in starts.items():
             self._context.budget.blame(name, self._stratum[name].relation.span)
             self._add(name, self._context.collect(chain(*stores)))
-        next_check = _FIRST_DENSITY_CHECK
-        while self._pending:
+        pending, next_check = self._pending, _FIRST_DENSITY_CHECK
+        while pending:
             if self._derived >= next_check:
                 next_check = self._derived * 5 // 4
-                if dense := self._as_bit_rows():
-                    return dense.run()
-            name = next(iter(self._pending))
-            batches = self._pending.pop(name)
+                if (dense := self._as_bit_rows()) is not None:
+                    try:
+                        return dense.run(give_up=True)
+                    except NotDenseError:
+                        next_check = self._derived * 16
+            name = next(iter(pending))
+            batches = pending.pop(name)
             triggers = self._triggers[name] if name in self._triggers else self._triggers_of(name)
             if triggers:
                 self._fire(
@@ -66,14 +73,17 @@ class _Fixpoint:
         return self._stores
 
     def _fire(self, name: str, triggers: list[Trigger], new: Collection[Row]) -> None:
-        if self._stratum[name].relation.subsumptions:
+        if name in self._subsumed:
             new = list(filter(self._stores[name].membership(), new))
+        started = perf_counter()
         for trigger in triggers:
-            started = perf_counter()
-            rows = trigger.fire(new)
-            trigger.meter.add(started, self._add(trigger.clause.relation, rows) if rows else 0)
+            if rows := trigger.fire(new):
+                trigger.meter.rows += self._add(trigger.clause.relation, rows)
+            now = perf_counter()
+            trigger.meter.seconds += now - started
+            started = now
 
-    def _add(self, name: str, rows: set[Row]) -> int:
+    def _add(self, name: str, rows: Collection[Row]) -> int:
         new = self._sinks[name].add(rows)
         count = len(new)
         if count:
@@ -91,19 +101,34 @@ class _Fixpoint:
         return self._triggers[name]
 
     def _as_bit_rows(self) -> BitFixpoint | None:
-        """Change over if the largest relation has enough rows for each key to pay for the width of a bit row."""
-        columns = row_columns(self._outer, self._stratum)
-        if not columns:
+        """Change over if there are enough rows for each key to pay for the width of a bit row."""
+        if self._layout is None:
             return None
-        name = max(self._stores, key=lambda name: len(self._stores[name]))
-        store, column = self._stores[name], columns[name]
-        keys = store.distinct(tuple(c for c in range(store.arity) if c != column))
-        sample = [row[column] for row, _ in zip(store, range(200), strict=False)]
-        numeric = all(type(value) is int and value >= 0 for value in sample)
-        distinct = store.distinct((column,))
-        width = min(max(sample), max(1 << 16, 64 * distinct)) if numeric else distinct
-        if len(store) < keys * max(3, width / (4000 if keys * width < 1 << 31 else 800)):
+        columns, piecemeal = self._layout
+        rows = {name: len(store) for name, store in self._stores.items()}
+        if 10 * sum(rows[name] for name in piecemeal) > sum(rows.values()):
             return None
-        for grown in self._stores.values():
-            grown.growing = False
-        return BitFixpoint(self._outer, self._stratum, columns, {n: [s] for n, s in self._stores.items()})
+        least = 3 if self._stratum.is_linear() else 16
+        needed = (
+            _rows_that_pay(store, columns[name], least) for name, store in self._stores.items() if rows[name]
+        )
+        if sum(rows.values()) < sum(needed):
+            return None
+        starts = {name: [Table(store.arity, list(store))] for name, store in self._stores.items()}
+        try:
+            return BitFixpoint(self._outer, self._stratum, columns, starts)
+        except NotDenseError:
+            return None
+
+    @cached_property
+    def _layout(self) -> Layout | None:
+        return row_columns(self._outer, self._stratum)
+
+
+def _rows_that_pay(store: Store, column: int, least: float) -> float:
+    keys, values = store.distinct(other_columns(store.arity, column)), store.distinct((column,))
+    sample = [row[column] for row in islice(store, 200)]
+    is_numeric = all(type(value) is int and value >= 0 for value in sample)
+    width = min(max(sample), max(1 << 16, 64 * values)) if is_numeric else values
+    # A row takes about 800 bits of memory, and as much time as 4,000 bits.
+    return float(keys * max(least, width / (4000 if keys * width < 1 << 31 else 800)))

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from hlologic.datalog.core import Atom, Compare, Var
-from hlologic.datalog.values import Row
 from hlologic.engine.access import row_operation_cost
 from hlologic.engine.bits import Codec
 from hlologic.engine.clauses import Clause, Fields, atoms, functors_used, joined_to, variables
 from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
-from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.base import RowSet, Store
 from hlologic.engine.stores.bit_store import BitStore, BitTable
 from hlologic.engine.stores.table import Table
 from hlologic.engine.view import View
@@ -41,7 +40,7 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         column = min(options, key=lambda column: _cost(options[column]), default=None)
         if column is not None and (context.strategy.prefer_bits or 2 * _cost(options[column]) < _cost(plans)):
             return _as_bit_rows(context, clauses, options[column], column)
-    rows: set[Row] = set()
+    rows: RowSet = {}
     for clause, plan in zip(clauses, plans, strict=True):
         started, before = perf_counter(), len(rows)
         run = context.compile(clause, plan)()
@@ -109,7 +108,7 @@ def _as_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Pl
         store = BitTable(len(clauses[0].head), column, next(plan.codec for plan in plans if plan.codec))
         _fill(context, store, clauses, plans)
         if len(store) <= _SPARSE * len(store.rows) and not context.strategy.prefer_bits:
-            return Table(store.arity, set(store))
+            return Table(store.arity, list(store))
     for clause in filter(_is_cross_product, clauses):
         # It is cheap to hold, but nothing could read it, and it is nearly always a slip.
         size = len(store)

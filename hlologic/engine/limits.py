@@ -9,10 +9,12 @@ import time
 from collections.abc import Callable
 from itertools import cycle
 from operator import call
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from hlologic.errors import LimitError
+from hlologic.errors import HlologicError, LimitError
 from hlologic.source import Span
+
+E = TypeVar("E", bound=HlologicError)
 
 _TICKS_PER_CHECK = 128
 _SECONDS_PER_MEMORY_CHECK = 0.02
@@ -35,13 +37,14 @@ class Budget:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.relation = ""
-        self.span: Span | None = None
+        self.blamed: tuple[str, Span | None] = ("", None)
+        """The relation and the rule that run now."""
         # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
         calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
         self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
         self._depth = 0
         self._rows = 0
+        self._most_rows = float("inf") if limits.rows is None else limits.rows
         self._started = self._memory_checked = 0.0
         self._memory_at_start: int | None = None
         self._collecting = False
@@ -63,17 +66,17 @@ class Budget:
             raise self.exceeded("ran out of memory", "memory") from None
 
     def blame(self, relation: str, span: Span) -> None:
-        """Say which rule runs from now on."""
-        self.relation, self.span = relation, span
+        self.blamed = relation, span
 
     def spend(self, rows: int) -> None:
         self._rows += rows
-        self.foresee(0)
+        if self._rows > self._most_rows:
+            self.foresee(0)
         self.tick()
 
     def foresee(self, rows: int) -> None:
         """Fail if this many more rows would pass the limit."""
-        if self.limits.rows is not None and self._depth and self._rows + rows > self.limits.rows:
+        if self._depth and self._rows + rows > self._most_rows:
             raise self.exceeded(f"passed the limit of {self.limits.rows:,} rows", "rows")
 
     def check(self) -> None:
@@ -102,15 +105,17 @@ class Budget:
         return product
 
     def subject(self) -> str:
-        return f"the rule for `{self.relation}`" if self.relation else "the goal"
+        return f"the rule for `{self.blamed[0]}`" if self.blamed[0] else "the goal"
+
+    def error(self, kind: type[E], message: str, hint: str | None = None) -> E:
+        span = self.blamed[1]
+        return span.error(kind, message, hint) if span else kind(message, hint=hint)
 
     def exceeded(self, what: str, limit: str | None) -> LimitError:
         hint = "bound the recursion or join the atoms on a variable"
         if limit:
             hint += f"; if the work is meant, raise the `{limit}` limit"
-        if self.span is None:
-            return LimitError(f"{self.subject()} {what}", hint=hint)
-        return self.span.error(LimitError, f"{self.subject()} {what}", hint)
+        return self.error(LimitError, f"{self.subject()} {what}", hint)
 
 
 def _resident_bytes() -> int:

@@ -23,13 +23,14 @@ from hlologic.engine.plan import (
     Step,
     Test,
 )
-from hlologic.engine.row_forms import as_mask, is_ordering, solved
+from hlologic.engine.row_forms import as_mask, is_ordering, range_over, solved
 from hlologic.engine.stores.base import Store
 
 _LATER_WORK = 4
 """What each row is assumed to cost in the steps that are not yet chosen."""
 _GENERATED_VALUES = 16
 _WORTH_BIT_ROWS = 5000
+_WORTH_SORTING = 24
 
 
 class Condition:
@@ -262,7 +263,14 @@ class Ordering:
         def scan() -> None:
             self._accesses.remove(access)
             step = Scan(access.atom, store, key, out, distinct, rows, fanout)
-            self._add(step, lookup + (min(rows, store.distinct(key)) * visited if distinct else 0), fanout)
+            if fanout >= _WORTH_SORTING and rows > 2:
+                tests = [condition.literal for condition in self._conditions if not condition.deferred]
+                ranges = (range_over(step, column, tests, self.bound) for column in out)
+                step = step._replace(range=next((r for r in ranges if r and (r.lower or r.upper)), None))
+            cost = lookup + (min(rows, store.distinct(key)) * visited if distinct else 0)
+            self._add(
+                step, cost, fanout * (0.1 if step.range and step.range.lower and step.range.upper else 1)
+            )
             for column, name in access.named:
                 self._bind(name, Origin(store, column))
             if access.row_column is not None:

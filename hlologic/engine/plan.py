@@ -17,6 +17,15 @@ class Seed(NamedTuple):
     atom: Atom
 
 
+class Range(NamedTuple):
+    """Visit rows in the order of a column, and only those between its bounds."""
+
+    column: int
+    lower: Mask | None
+    upper: Mask | None
+    descending: bool = False
+
+
 class Scan(NamedTuple):
     """Loop over the rows that have a key, or with `distinct` over the different values of `out`."""
 
@@ -27,6 +36,7 @@ class Scan(NamedTuple):
     distinct: bool
     probes: float
     fanout: float
+    range: Range | None = None
 
 
 class Test(NamedTuple):
@@ -111,6 +121,8 @@ class Plan(NamedTuple):
     size: float
     """About how many rows it stands for."""
     width: float = 1
+    sorted: bool = False
+    """It yields the least or the greatest value first, whichever its aggregate wants."""
 
 
 def describe(plan: Plan, indent: str = "  ") -> Iterator[str]:
@@ -130,6 +142,9 @@ def _describe_step(step: Step) -> str:
             return f"for each new {_atom(step.atom)}"
         case Scan():
             how = f"index on {_key(step.atom, step.key)}" if step.key else "scan"
+            if step.range:
+                bounds = (f" {_operand(bound)}" for bound in (step.range.lower, step.range.upper) if bound)
+                how += f", in order of {_key(step.atom, (step.range.column,))}{''.join(bounds)}"
             return f"for each {'distinct ' * step.distinct}{_atom(step.atom)}  [{how}, about {step.fanout:,.1f} rows]"
         case Test():
             return f"if {'!' * step.negated}{_atom(step.atom)}"

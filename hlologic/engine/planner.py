@@ -25,7 +25,7 @@ from hlologic.engine.plan import (
     Step,
     Test,
 )
-from hlologic.engine.row_forms import row_forms
+from hlologic.engine.row_forms import range_over, row_forms
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import NewRows, other_columns
 
@@ -186,6 +186,10 @@ class Planner:
 
     def _fold(self, fold: Fold, calls: float) -> Plan:
         task = Task(fold.body, tuple(term_variables(fold.target)), fold.outer, calls, fold.op in COUNTING)
+        if fold.op in ("min", "max") and not self._strategy.prefer_bits:
+            in_order = self._in_order(task, descending=fold.op == "max")
+            if in_order:
+                return in_order
         plans = [self.tuples(task)]
         if self._strategy.prefer_bits or plans[0].cost > max(WORTH_BIT_ROWS, 40 * calls):
             candidates: list[Plan | None] = []
@@ -199,6 +203,26 @@ class Planner:
             found = [plan for plan in candidates if plan]
             plans = found if found and self._strategy.prefer_bits else plans + found
         return min(plans, key=lambda plan: plan.cost)
+
+    def _in_order(self, task: Task, descending: bool) -> Plan | None:
+        """If the first loop can bind the output in order, a plan whose first answer is the extreme."""
+        if self._strategy.careful or len(task.body) == 1:
+            return None
+        plan = Planner(self._store, self._functors, self._interned, Strategy(bits=False)).tuples(task)
+        bound = set(task.parameters)
+        for place, step in enumerate(plan.steps):
+            if isinstance(step, Scan) and Var(task.outputs[0]) in step.atom.args:
+                column = step.atom.args.index(Var(task.outputs[0]))
+                bounds = range_over(step, column, plan.steps, bound) if column in step.out else None
+                if bounds is None:
+                    return None
+                ordered = step._replace(range=bounds._replace(descending=descending))
+                steps = (*plan.steps[:place], ordered, *plan.steps[place + 1 :])
+                return plan._replace(steps=steps, sorted=True, cost=min(plan.cost, 15 * task.calls))
+            if isinstance(step, Scan | Generate):
+                return None
+            bound.update(_mentioned(step))
+        return None
 
 
 def _total_cost(ordering: Ordering, row: RowVariable | None) -> float:

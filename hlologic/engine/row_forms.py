@@ -1,13 +1,14 @@
-"""Finds the variables of a rule that can be handled a whole bit row at a time."""
+"""Reads comparisons as bounds on one variable, and finds the variables that can be handled a bit row at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Call, Compare, Const, Negation, Term, Var
 from hlologic.engine.clauses import Literal, term_variables, variables
-from hlologic.engine.plan import Mask
+from hlologic.engine.plan import Mask, Range, Scan
+from hlologic.engine.stores.bit_store import BitStore
 
 _ZERO = Const(0)
 _MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -61,6 +62,23 @@ def solved(compare: Compare, name: str) -> Term | None:
     """The value that an equation gives its one unknown, if that is only added to."""
     mask = as_mask(compare, name) if compare.op == "=" else None
     return mask.bound if mask else None
+
+
+def range_over(scan: Scan, column: int, tests: Iterable[object], bound: set[str]) -> Range | None:
+    """The bounds that some tests put on a column of a scan, or None if its rows can't be kept sorted."""
+    arg, store = scan.atom.args[column], scan.store
+    if scan.distinct or store.growing or isinstance(store, BitStore) or not isinstance(arg, Var):
+        return None
+    if isinstance(next(iter(store), (0.0,) * store.arity)[column], float):  # A NaN has no place in an order.
+        return None
+    masks = [
+        mask
+        for test in tests
+        if isinstance(test, Compare) and set(variables(test)) - bound == {arg.name}
+        if (mask := as_mask(test, arg.name))
+    ]
+    lower, upper = (next((mask for mask in masks if mask.op[0] == sign), None) for sign in "><")
+    return Range(column, lower, upper)
 
 
 def _is_row_variable(name: str, body: Sequence[Literal]) -> bool:

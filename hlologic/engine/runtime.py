@@ -12,7 +12,7 @@ from typing import Any
 from hlologic.datalog.values import Value
 from hlologic.engine import bits
 from hlologic.engine.clauses import Fold
-from hlologic.engine.plan import BitRow
+from hlologic.engine.plan import BitRow, Plan
 
 Run = Callable[..., Iterator[Any]]
 """A compiled plan: takes the parameters, then the seed rows if there are any."""
@@ -80,11 +80,13 @@ _OVER_BIT_ROWS: dict[str, Callable[[Any], Value]] = {
 }
 
 
-def aggregator(fold: Fold, run: Run, over_bit_rows: bool) -> Callable[..., Value]:
+def aggregator(fold: Fold, run: Run, plan: Plan) -> Callable[..., Value]:
     """A function from the outer variables to the aggregate's value, or to None if it has none."""
+    if plan.sorted:
+        return cache(lambda *outer: next(run(*outer), (None,))[0])
     if fold.op == "sum" and fold.kind == "float":
         return cache(lambda *outer: _float_sum(list(map(_first, run(*outer)))))
-    reduce = (_OVER_BIT_ROWS if over_bit_rows else _OVER_TUPLES)[fold.op]
+    reduce = (_OVER_BIT_ROWS if plan.row else _OVER_TUPLES)[fold.op]
     return cache(lambda *outer: reduce(run(*outer)))
 
 

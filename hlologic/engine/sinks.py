@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 
 from hlologic.datalog.core import Atom, Compare, Relation, Subsumption, Var
 from hlologic.datalog.values import Row
@@ -32,15 +33,18 @@ class Sink:
         ]
         self._dominated: set[Row] = set()
 
-    def add(self, rows: set[Row]) -> Collection[Row] | NewPairs:
+    def add(self, rows: Iterable[Row]) -> list[Row] | NewPairs:
         """Add rows, and return what the relation gained."""
         if self._choices:
-            rows = set(filter(self._choose, sorted(rows)))
+            rows = filter(self._choose, sorted(rows))
         if self._dominated:
-            rows = rows - self._dominated
+            rows = filterfalse(self._dominated.__contains__, rows)
         new = self.store.add(rows)
-        self._budget.spend(len(new.singles if isinstance(new, NewPairs) else new))
-        return self._prune(new) if self._pruners and isinstance(new, set) and new else new
+        if not isinstance(new, list):
+            self._budget.spend(len(new.singles))
+            return new
+        self._budget.spend(len(new))
+        return self._prune(new) if self._pruners and new else new
 
     def _choose(self, row: Row) -> bool:
         if any(pick(row) in taken for pick, taken in self._choices):
@@ -49,14 +53,14 @@ class Sink:
             taken.add(pick(row))
         return True
 
-    def _prune(self, new: set[Row]) -> set[Row]:
+    def _prune(self, new: list[Row]) -> list[Row]:
         assert isinstance(self.store, GrowingTable)
         arity = self.store.arity
         pairs = (pair for pruner in self._pruners for pair in pruner.fire(new))
         gone = {pair[:arity] for pair in pairs if pair[:arity] != pair[arity:]}
         self.store.remove(gone)
         self._dominated |= gone  # Or a cycle could derive them again for ever.
-        return new - gone
+        return [row for row in new if row not in gone]
 
 
 def _pruners(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from itertools import chain, islice
 
 from hlologic.datalog.core import Atom
 from hlologic.datalog.values import Row
@@ -11,7 +12,9 @@ from hlologic.engine.context import Context
 from hlologic.engine.planner import Task
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.table import Table
 
+_FEW = 4096
 REPLAN_GROWTH = 8
 """A plan is made again when what it reads has grown this many times."""
 
@@ -24,22 +27,26 @@ class Trigger:
         self.meter = context.journal.meter(clause)
         self._context = context
         self._task = Task(clause.body[:place] + clause.body[place + 1 :], clause.head, seed=seed)
-        self._others = [
+        others = [
             growing[x.relation] for x in self._task.body if isinstance(x, Atom) and x.relation in growing
         ]
+        self._others = [store.rows if isinstance(store, Table) else store for store in others]
+        self._budget, self._place = context.budget, (clause.relation, clause.span)
         self._run: Run | None = None
         self._horizon = self._seen = 0
 
-    def fire(self, new: Collection[Row]) -> set[Row]:
-        self._seen += len(new)
-        size = self._seen
-        for store in self._others:
-            if not (rows := len(store)):
-                return set()
-            size += rows
+    def fire(self, new: Collection[Row]) -> Collection[Row]:
+        size = self._seen = self._seen + len(new)
+        for rows in self._others:
+            if not rows:
+                return ()
+            size += len(rows)
         if self._run is None or size > self._horizon:
             plan = self._context.planner().tuples(self._task._replace(calls=self._seen))
             self._run = self._context.compile(self.clause, plan)()
             self._horizon = REPLAN_GROWTH * max(size, 32)
-        self._context.budget.blame(self.clause.relation, self.clause.span)
-        return self._context.collect(self._run(new))
+        self._budget.blamed = self._place
+        # Long chains mean many rounds of a row or two, so those take no further call.
+        found = self._run(new)
+        few = list(islice(found, _FEW))
+        return few if len(few) < _FEW else self._context.collect(chain(few, found))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -14,12 +14,15 @@ from hlologic.engine.bits import MAX_WIDTH, Codec
 Columns = tuple[int, ...]
 Key = Any
 """The values of some columns: the bare value for one column, else a tuple."""
+RowSet = dict[Row, None]
+"""Unlike a set it keeps rows in the order derived, which is the same in every run and far kinder to the cache."""
 Getter = Callable[[Key, Any], Any]
 """Shaped like `dict.get`, so that a plain dictionary serves with no wrapper."""
 
 _REMEMBERED_ROWS = 256
 
 
+@cache
 def key_of(columns: Columns) -> Callable[[Row], Key]:
     return itemgetter(*columns) if columns else lambda row: ()
 

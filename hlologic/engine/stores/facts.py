@@ -123,7 +123,7 @@ class LazyFacts(Store):
                         if pick(row) == value:
                             return rows if len(rows) == 1 else [row for row in rows if pick(row) == value]
                     return default
-                long_buckets[first] = group(rows, key, {})
+                long_buckets[first] = group(rows, pick, {})
             return long_buckets[first].get(value, default)
 
         return get

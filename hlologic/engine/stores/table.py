@@ -10,7 +10,7 @@ from typing import Any
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
-from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of, matching
+from hlologic.engine.stores.base import Columns, Getter, Key, RowSet, Store, key_of, matching
 
 _SAMPLE = 200
 _SHARES = list(map(Random.random, [Random(0)] * _SAMPLE))
@@ -19,8 +19,8 @@ _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
 
 
-def group(rows: Iterable[Row], key: Columns, into: dict[Key, Any]) -> dict[Key, Any]:
-    pick, get = key_of(key), into.get
+def group(rows: Iterable[Row], pick: Callable[[Row], Key], into: dict[Key, Any]) -> dict[Key, Any]:
+    get = into.get
     for row in rows:
         bucket = get(value := pick(row))
         if bucket is None:
@@ -56,7 +56,7 @@ class Table(Store):
 
     def _as_set(self) -> Collection[Row]:
         if not isinstance(self.rows, set | frozenset | dict):
-            self.rows = set(self.rows)
+            self.rows = dict.fromkeys(self.rows)
         return self.rows
 
     def membership(self) -> Callable[[Row], object]:
@@ -117,14 +117,14 @@ class Table(Store):
         return self._restrictions[name], constants
 
     def has_index(self, key: Columns) -> bool:
-        return key in self._indexes or (len(key) == self.arity and isinstance(self.rows, set))
+        return key in self._indexes or (len(key) == self.arity and isinstance(self.rows, set | dict))
 
     def index_cost(self, key: Columns, probes: float) -> float:
         return probes if not key or self.has_index(key) else probes + 2 * len(self.rows)
 
     def index(self, key: Columns) -> Getter:
         if key not in self._indexes:
-            self._indexes[key] = self._unique_index(key) or group(self.rows, key, {})
+            self._indexes[key] = self._unique_index(key) or group(self.rows, key_of(key), {})
         return self._indexes[key].get
 
     def _unique_index(self, key: Columns) -> dict[Key, Any] | None:
@@ -161,23 +161,26 @@ class Table(Store):
 class GrowingTable(Table):
     """A table under a fixpoint. Its indexes change in place, so that compiled rules stay bound to them."""
 
-    rows: set[Row]
+    rows: RowSet
 
     def __init__(self, arity: int) -> None:
-        super().__init__(arity, set())
+        super().__init__(arity, {})
         self.growing = True
 
-    def add(self, rows: set[Row]) -> Collection[Row]:
+    def add(self, rows: Iterable[Row]) -> list[Row]:
         """Add rows, and return those that are new."""
-        new = rows - self.rows
-        if new:
-            self.rows |= new
-            for key, index in self._indexes.items():
-                group(new, key, index)
+        held, new = self.rows, []
+        for row in rows:
+            if row not in held:
+                held[row] = None
+                new.append(row)
+        for key, index in self._indexes.items():
+            group(new, key_of(key), index)
         return new
 
     def remove(self, rows: set[Row]) -> None:
-        self.rows -= rows
+        for row in rows:
+            del self.rows[row]
         for key, index in self._indexes.items():
             for value in set(map(key_of(key), rows)):
                 index[value] = [row for row in index[value] if row not in rows]
