@@ -1,0 +1,250 @@
+"""Solves a body one binding at a time, by lookups in finished relations."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from math import fsum
+
+from hlologic.datalog.core import Atom, Call, Compare, Const, Generate, Pack, Rule, Term, Var
+from hlologic.datalog.terms import inner_variables
+from hlologic.datalog.values import Record, Row, Value, record
+from hlologic.engine.evaluator import Engine
+from hlologic.engine.provenance.bodies import Absent, Body, Folded, Part, can_run, is_ground, names_bound_by
+from hlologic.engine.stores.base import Store, matching
+from hlologic.engine.stores.table import GrowingTable, Table
+
+Env = dict[str, Value]
+Pattern = Mapping[int, Value]
+"""The values of some columns."""
+
+_ORDERS = {"!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_PROBES_ON_DEMAND, _NESTED_ON_DEMAND = 20, 8
+"""A row of a relation that is not computed yet is tested by its rules, up to this often and this deep."""
+
+
+class Solver:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.relations, self.functors = engine.program.relations, engine.program.functors
+        self.budget = engine._context.budget
+        self._bodies: dict[int, tuple[Rule, Body]] = {}
+        self._plans: dict[tuple[Body, frozenset[str]], list[Part]] = {}
+        self._histories: dict[str, Store] = {}
+        self._probes: Counter[str] = Counter()
+        self._nested = 0
+
+    def body(self, rule: Rule) -> Body:
+        if id(rule) not in self._bodies:
+            self._bodies[id(rule)] = rule, Body(rule.body, self.functors, rule.head.args)
+        return self._bodies[id(rule)][1]
+
+    def cycle(self, name: str) -> frozenset[str]:
+        """The relations that depend on this one and it on them, itself included."""
+        return frozenset(self.engine._stratum(name))
+
+    def is_given(self, name: str, row: Row) -> bool:
+        source = self.engine._facts.get(name)
+        if source is None or not source.size:
+            return False
+        relation = self.relations[name]
+        return not (relation.rules or relation.eqrel) or row in source.rows()
+
+    def matches(self, rule: Rule, pattern: Pattern, cycle: Set[str] = frozenset()) -> Iterator[Env]:
+        """The ways in which a rule gives a row with these values."""
+        body = self.body(rule)
+        env = unify([body.head[column] for column in pattern], pattern.values(), {})
+        return iter(()) if env is None else self.solve(body, env, cycle)
+
+    def solve(self, body: Body, env: Env, cycle: Set[str] = frozenset()) -> Iterator[Env]:
+        """Atoms of `cycle` also see the rows that subsumption removed after they had been used."""
+        key = body, frozenset(env)
+        if key not in self._plans:
+            self._plans[key] = arrange(body, env.keys(), self._cheapest)
+        plan = self._plans[key]
+        stack = [iter((env,))]
+        while stack:
+            self.budget.tick()
+            found = next(stack[-1], None)
+            if found is None:
+                stack.pop()
+            elif len(stack) > len(plan):
+                yield found
+            else:
+                stack.append(iter(self.extend(plan[len(stack) - 1], found, cycle)))
+
+    def extend(self, part: Part, env: Env, cycle: Set[str] = frozenset()) -> Iterable[Env]:
+        test = part.test
+        if isinstance(test, Atom):
+            rows = self.rows(test.relation, pattern_of(test, env), test.relation in cycle)
+            return (found for row in rows if (found := unify(test.args, row, env)) is not None)
+        if isinstance(test, Absent):
+            return () if self.first(test.body, test.outer, env) is not None else (env,)
+        if isinstance(test, Folded):
+            return self._matching(test.aggregate.result, self.fold(test, env), env)
+        if isinstance(test, Generate):
+            values = self.value(test.call, env) or ()
+            if test.result.name in env:
+                return (env,) if env[test.result.name] in values else ()
+            return ({**env, test.result.name: value} for value in values)
+        return self._compare(test, env)
+
+    def first(self, body: Body, outer: Iterable[str], env: Env) -> Env | None:
+        return next(self.solve(body, {name: env[name] for name in outer}), None)
+
+    def rows(self, name: str, pattern: Pattern, removed_too: bool = False) -> Iterable[Row]:
+        """In order, so that a proof is the same in every run."""
+        relation = self.relations[name]
+        if len(pattern) == len(relation.columns) and self._is_tested_on_demand(name):
+            self._nested += 1
+            try:
+                holds = any(next(self.matches(rule, pattern), None) is not None for rule in relation.rules)
+            finally:
+                self._nested -= 1
+            return [tuple(pattern[column] for column in sorted(pattern))] if holds else []
+        store = self._history(name) if removed_too and relation.subsumptions else self.engine.relation(name)
+        return sorted(matching(store, pattern)) if pattern else store.ordered()
+
+    def _is_tested_on_demand(self, name: str) -> bool:
+        if self._probes[name] >= _PROBES_ON_DEMAND or self._nested >= _NESTED_ON_DEMAND:
+            return False
+        self._probes[name] += 1
+        if self.engine._specialisable(name) is None:
+            return False
+        cycle = self.engine._stratum(name)
+        return len(cycle) == 1 and name not in cycle[name].dependencies
+
+    def _history(self, name: str) -> Store:
+        if name not in self._histories:
+            store = self.engine.relation(name)
+            removed = store.removed if isinstance(store, GrowingTable) else ()
+            self._histories[name] = Table(store.arity, {*store, *removed})
+        return self._histories[name]
+
+    def members(self, folded: Folded, env: Env) -> list[Env]:
+        """The solutions that an aggregate is taken over."""
+        aggregate = folded.aggregate
+        inner = dict.fromkeys(inner_variables(aggregate))
+        distinct: dict[Row, Env] = {}
+        for found in self.solve(folded.body, {name: env[name] for name in aggregate.outer}):
+            distinct.setdefault(tuple(map(found.get, inner)), found)
+        return list(distinct.values())
+
+    def fold(self, folded: Folded, env: Env) -> Value | None:
+        op, target = folded.aggregate.op, folded.body.head[0]
+        values = [self.value(target, member) for member in self.members(folded, env)]
+        if op in ("min", "max"):
+            return (min if op == "min" else max)(values, default=None)
+        total = fsum(values) if op != "count" and folded.aggregate.kind == "float" else sum(values)
+        return total if op != "mean" else total / len(values) if values else None
+
+    def value(self, term: Term, env: Env) -> Value | None:
+        """None if there is none. A functor can fail here only where the rest of the body does not hold."""
+        if isinstance(term, Var):
+            return env.get(term.name)
+        if isinstance(term, Const):
+            return term.value
+        if not isinstance(term, Call | Pack):
+            return None
+        args = tuple([self.value(arg, env) for arg in term.args])
+        if None in args:
+            return None
+        if isinstance(term, Pack):
+            return record(term.branch, args)
+        functor = self.functors[term.functor]
+        try:
+            return None if functor.volatile else functor.function(*args)
+        except Exception:
+            if not functor.fallible:
+                raise
+            return None
+
+    def _compare(self, test: Compare, env: Env) -> Sequence[Env]:
+        if test.op == "=":
+            known, other = (
+                (test.left, test.right) if is_ground(test.left, env.keys()) else (test.right, test.left)
+            )
+            return self._matching(other, self.value(known, env), env)
+        left, right = self.value(test.left, env), self.value(test.right, env)
+        return (env,) if left is not None and right is not None and _ORDERS[test.op](left, right) else ()
+
+    def _matching(self, term: Term, value: Value | None, env: Env) -> Sequence[Env]:
+        env, pairs = dict(env), [(term, value)]
+        for term, value in pairs:
+            if value is None:
+                return ()
+            if isinstance(term, Var):
+                if not _same(env.setdefault(term.name, value), value):
+                    return ()
+            elif isinstance(term, Pack):
+                if not isinstance(value, Record) or (value.branch, len(value.fields)) != (
+                    term.branch,
+                    len(term.args),
+                ):
+                    return ()
+                pairs += zip(term.args, value.fields, strict=True)
+            elif is_ground(term, env.keys()):
+                if not _same(self.value(term, env), value):
+                    return ()
+            elif isinstance(term, Call):
+                pairs.append(self._inverted(term, value, env))
+        return (env,)
+
+    def _inverted(self, call: Call, total: int, env: Env) -> tuple[Term, Value | None]:
+        left, right = call.args
+        known, unknown = (left, right) if is_ground(left, env.keys()) else (right, left)
+        value = self.value(known, env)
+        if value is None:
+            return unknown, None
+        return (
+            unknown,
+            total - value if call.functor == "+" else value - total if known is left else total + value,
+        )
+
+    def _cheapest(self, ready: list[Part], bound: Set[str]) -> Part:
+        for part in ready:
+            if isinstance(part.test, Compare) or bound >= set(names_bound_by(part)):
+                return part
+        return ready[0] if len(ready) == 1 else min(ready, key=lambda part: self._fan_out(part, bound))
+
+    def _fan_out(self, part: Part, bound: Set[str]) -> float:
+        if not isinstance(part.test, Atom):
+            return 2 if isinstance(part.test, Folded) else 100
+        key = tuple(column for column, arg in enumerate(part.test.args) if is_ground(arg, bound))
+        if not self.engine._is_ready(part.test.relation):
+            return 50 if key else 1e6  # Another atom may fail first, and spare computing this relation.
+        store = self.engine.relation(part.test.relation)
+        return store.size() / max(1, store.distinct(key))
+
+
+def arrange(body: Body, given: Iterable[str], choose: Callable[[list[Part], Set[str]], Part]) -> list[Part]:
+    """Put the parts in an order in which they can run. Those that wait for a volatile value are left out."""
+    bound, waiting, plan = set(given), list(body.parts), []
+    while ready := [part for part in waiting if can_run(part, bound)]:
+        plan.append(chosen := choose(ready, bound))
+        waiting = [part for part in waiting if part is not chosen]
+        bound.update(names_bound_by(chosen))
+    return plan
+
+
+def unify(args: Iterable[Term], values: Iterable[Value], env: Env) -> Env | None:
+    """`env` with these variables and constants made equal to the values, if they can be."""
+    env = dict(env)
+    for arg, value in zip(args, values, strict=True):
+        known = env.setdefault(arg.name, value) if isinstance(arg, Var) else arg[0]  # type: ignore[misc]
+        if known != value and not _same(known, value):
+            return None
+    return env
+
+
+def pattern_of(atom: Atom, env: Env) -> dict[int, Value]:
+    return {
+        column: arg.value if isinstance(arg, Const) else env[arg.name]
+        for column, arg in enumerate(atom.args)
+        if isinstance(arg, Const) or (isinstance(arg, Var) and arg.name in env)
+    }
+
+
+def _same(left: Value, right: Value) -> bool:
+    return bool(left == right or (left != left and right != right))  # A row may hold NaN.
