@@ -78,7 +78,8 @@ class Document:
 
     def edited(self, edits: Iterable[Edit]) -> str:
         """Return the original text with the edits made. `.encode(self.encoding)` gives the file's bytes."""
-        pieces, position = [], 0
+        pieces: list[str] = []
+        position = 0
         for edit in sorted(edits):
             pieces += self.original[position : edit.start], edit.text
             position = edit.end

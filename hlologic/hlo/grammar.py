@@ -65,7 +65,7 @@ def _parser() -> Lark:
 
 
 def _parse(statement: str, text: str, position: int, end: int) -> tuple[Any, int]:
-    parser = _parser().parse_interactive(start=statement)
+    parser: Any = _parser().parse_interactive(start=statement)
     opened: list[str] = []  # for each open bracket, what it holds
     previous = None
     for token in _tokens(statement, text, position, end):

@@ -123,7 +123,8 @@ def _iota_groups(shape_text: str, dimensions_text: str, order_text: str | None) 
 
 
 def _items(pattern: re.Pattern[str], text: str) -> list[tuple[str, ...]]:
-    items, position = [], 0
+    items: list[tuple[str, ...]] = []
+    position = 0
     while position < len(text):
         found = pattern.match(text, position)
         if not found or len(items) == limits.RANK:

@@ -13,12 +13,12 @@ _INSTRUCTION = re.compile(
     rf"(ROOT\s++)?+%?+({NAME})\s*+=\s*+({SHAPE})?+\s*+([a-z][a-z0-9\-]*+) ?+"
     rf"\((%?+)((?:[^()]++|{IN_PARENTHESES})*+)\)"
 )
+# Only the result is read: a computation's parameters are what its instructions say.
 _SIGNATURE = rf"\((?:[^)\n]++|\)(?!\s*+(?:->|\{{)))*+\)\s*+->\s*+({SHAPE})"
 COMPUTATION = re.compile(rf"(ENTRY\s++)?+%?+({NAME})\s*+(?:{_SIGNATURE}\s*+)?+\{{")
 
 _OPERAND = re.compile(rf"{GAP}({SHAPE})?+\s*+%?+({NAME}){GAP}(?:(,)|\Z)")
 _COMMENT_IN_LITERAL = re.compile(r"/(?!\*[\w=]*+\*/)")
-LITERAL_OPCODES = frozenset(("parameter", "constant"))
 
 
 def read_instruction(text: str, position: int, end: int, shapes: Shapes) -> InstructionHead:
@@ -50,7 +50,8 @@ def match_instruction(text: str, position: int, end: int, shapes: Shapes) -> Ins
     if not found:
         return None
     root, name, shape, opcode, percent, inside = found.groups()
-    if opcode in LITERAL_OPCODES:
+    operands: list[Reference] | None
+    if opcode in ("parameter", "constant"):
         usual = not _COMMENT_IN_LITERAL.search(inside) and inside.count("{") == inside.count("}")
         operands, literal = [] if usual else None, (percent + inside).strip()
     else:

@@ -11,8 +11,8 @@ from hlologic.hlo.shapes import ELEMENT_TYPES, Layout, Shape, array, buffer_of, 
 from hlologic.hlo.tokens import integer, integers, nested, quoted, without_comments
 
 # A brace opens a layout only if an integer or a colon follows. That is how `-> f32[4] {` opens a body.
-LAYOUT = r"\{\s*+[0-9:][^{}]*+\}"
-ARRAY = rf"[a-z][a-z0-9]*+\[[^\[\]]*+\](?:\s*+{LAYOUT})?+"
+LAYOUT = r"\{\s*+[0-9:][^{}/]*+\}"
+ARRAY = rf"[a-z][a-z0-9]*+\[[^\[\]/]*+\](?:\s*+{LAYOUT})?+"
 IN_PARENTHESES = nested(r"\(", r"[^()]++", r"\)", depth=8)
 SHAPE = rf"(?:{ARRAY}|b?{IN_PARENTHESES})"
 
@@ -34,7 +34,8 @@ class Shapes(dict[str, Shape]):
     def _parse_tuple(self, text: str) -> Shape:
         open_tuples: list[tuple[str, list[Shape]]] = [("", [])]
         previous = ","
-        for piece in _PIECE.findall(without_comments(text)):
+        for found in _PIECE.finditer(without_comments(text)):
+            piece = found[1]
             opening, elements = open_tuples[-1]
             wants_shape = previous in (",", "(", "b(")
             if piece in ("(", "b(") and wants_shape:
@@ -57,7 +58,6 @@ def _parse_array(text: str) -> Shape:
         raise Fault(f"{quoted(text)} is not a shape")
     element_type, _, rest = text.partition("[")
     sizes, _, layout = rest.partition("]")
-    sizes = without_comments(sizes)
     return make_array(element_type, sizes.split(",") if sizes.strip() else [], layout.strip())
 
 

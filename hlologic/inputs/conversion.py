@@ -13,7 +13,7 @@ from hlologic.errors import HloError, LimitError
 from hlologic.hlo import limits
 
 _WORKER = os.path.join(os.path.dirname(__file__), "jaxlib_worker.py")
-_UNNAMED_FILE = re.compile(r'^([0-9]+ )"-"$', re.MULTILINE)
+_UNNAMED_FILE = re.compile(r'(^[0-9]++ |source_file=)"-"', re.MULTILINE)
 _DESCRIPTIONS = {"stablehlo": "StableHLO (MLIR)", "proto": "a binary HLO proto"}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from hlologic.hlo import Module
 
 # What only one backend's compiler or runtime writes, by the attribute that it stands in.
-_HINTS = {
+_HINTS: dict[str, dict[str, tuple[str, ...]]] = {
     "gpu": {
         "custom_call_target": ("__cublas$", "__cudnn$", "__triton", "__gpu$", "_gpu_callback"),
         "backend_config": ("operation_queue_id", "__triton", "__cudnn$"),

@@ -55,9 +55,11 @@ def modules(names: Iterable[str]) -> dict[str, list[DumpFile]]:
     for number, files in by_number.items():
         # Two runs can share a number, and XLA drops a module's name from a file name that is too long.
         known = sorted({module for _, module, _ in files if module}, key=len, reverse=True)
+        stepped = [module for _, module, file in files if module and file.form == Form.STEP]
         for rest, module, file in files:
-            owner = module or next(
-                (m for m in known if rest.startswith(m + ".")), known[0] if known else rest
+            owner = (
+                module
+                or (*(name for name in known if rest.startswith(f"{name}.")), *stepped, *known, rest)[0]
             )
             result[number + owner].setdefault(rest, file)
     return {

@@ -77,7 +77,7 @@ def _from_jax(program: Any) -> tuple[str, str | bytes, str | None, str]:
         text = program.as_text()
         if not text:
             raise HloError("this backend does not give the text of a compiled program", file="<compiled>")
-        devices = getattr(program.runtime_executable(), "local_devices", list)()
+        devices: Any = getattr(program.runtime_executable(), "local_devices", list)()
         return "<compiled>", text, _one_backend([device.platform for device in devices]), "optimized"
     hint = (
         "lower it first, as in jax.jit(f).lower(x)"

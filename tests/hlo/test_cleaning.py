@@ -1,0 +1,93 @@
+"""Files as people have them give the clean file's result, and edits keep their every other byte."""
+
+from pathlib import Path
+
+import pytest
+
+from hlologic import hlo
+from hlologic.errors import HloError
+
+CLEAN = (Path(__file__).parent / "attributes.hlo").read_text()
+
+
+def prefixed(prefix):
+    return lambda text: "".join(prefix.format(n=n) + line for n, line in enumerate(text.splitlines(True), 1))
+
+
+# Each form, and how many lines it puts above the module.
+FORMS = {
+    "clean": (lambda text: text, 0),
+    "crlf": (lambda text: text.replace("\n", "\r\n"), 0),
+    "cr": (lambda text: text.replace("\n", "\r"), 0),
+    "bom": (lambda text: "\ufeff" + text, 0),
+    "nbsp": (lambda text: text.replace(" ", "\xa0"), 0),
+    "fence": (
+        lambda text: f"The HloModule below is slow:\n```sh\nls\n```\n```hlo\n{text}```\nThanks {{all}}!\n",
+        5,
+    ),
+    "open fence": (lambda text: f"```\n{text}", 1),
+    "c++": (lambda text: f'TEST(A, B) {{\n  const char* hlo = R"hlo(\n{text})hlo";\n}}\n', 2),
+    "c++ on the first line": (lambda text: f'R"({text})"', 0),
+    "fenced c++": (lambda text: f'```cpp\nauto hlo = R"({text})";\n```\n', 1),
+    "python": (lambda text: f'module = parse("""\n{text}""")\n', 1),
+    "title": (lambda text: f"Caf\xe9 model, step 3\n==========\n\n{text}", 3),
+    "title like code": (lambda text: f"result = compile(f)\n{text}", 1),
+    "title and notes": (lambda text: f"# Dump\n{text}\nDone in 3 s.\n", 1),
+    "log, once": (lambda text: "I0312 09:15:02.114 compiler.cc:88] After fusion: " + text, 0),
+    "log": (prefixed("I0000 00:00:1712345678.{n:06}   41{n} dump.cc:7] "), 0),
+    "dated log": (prefixed("2025-03-12 09:15:02.{n}: I external/xla/dump.cc:7] "), 0),
+    "ranks": (prefixed("[rank3 09:15:{n}] | "), 0),
+    "quoted mail": (prefixed("> "), 0),
+    "line numbers": (prefixed("{n:6}\t"), 0),
+}
+
+
+def summary(module, above=0):
+    lines = [module.document.line(offset) - above for offset in module.offsets]
+    return module[:2], module[4:12], lines, module.warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_form_reads_and_edits_like_the_clean_file(form, encoding):
+    change, above = FORMS[form]
+    (module,) = hlo.read_modules(change(CLEAN).encode(encoding))
+    assert summary(module, above) == summary(hlo.read_modules(CLEAN)[0])
+    assert hlo.validate(module) == []
+    edits = [
+        hlo.set_attribute(module, module.names.index("left_out"), "note", "1"),
+        hlo.set_attribute(module, module.names.index("all"), "channel_id", "80"),
+    ]
+    expected = change(CLEAN).replace("({...})", "({...}), note=1").replace("channel_id=7", "channel_id=80")
+    assert module.document.edited(edits).encode(module.document.encoding) == expected.encode(encoding)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_error_keeps_its_line(form):
+    change, above = FORMS[form]
+    with pytest.raises(HloError, match="nope") as caught:
+        hlo.read_modules(change(CLEAN.replace("add(%a, %b)", "add(%a, %nope)")))
+    assert caught.value.line == 22 + above
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("cut", ["ENTRY", "  %moved", "%sum (a"])
+def test_a_truncated_module_is_never_silent(form, cut):
+    (result,) = hlo.read_each(FORMS[form][0](CLEAN[: CLEAN.index(cut)]))
+    assert isinstance(result, HloError) or result.warnings
+
+
+def test_a_log_or_a_page_can_hold_several_modules():
+    for form in ("log", "fence", "c++"):
+        assert len(hlo.read_modules(FORMS[form][0](CLEAN) * 2)) == 2
+
+
+def test_instructions_above_a_module_are_not_passed_over_in_silence():
+    (module,) = hlo.read_modules("cut off)\n  ROOT y = f32[] abs(x)\n}\n" + CLEAN)
+    assert [warning.line for warning in module.warnings] == [2]
+
+
+def test_an_edit_goes_before_a_trailing_comment():
+    (module,) = hlo.read_modules("ENTRY e {\n a = f32[] parameter(0),\n   x=1 // note\n}")
+    edited = module.document.edited([hlo.set_attribute(module, 0, "y", "2")])
+    assert edited == "ENTRY e {\n a = f32[] parameter(0),\n   x=1, y=2 // note\n}"
