@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -62,7 +63,7 @@ class Context:
 
     @cached_property
     def engine(self) -> Engine:
-        facts = {**self.facts, **_one_row_each(self.ruleset.values)}
+        facts = ChainMap(_one_row_each(self.ruleset.values), self.facts)  # type: ignore[arg-type]
         engine: Engine = self._engine_class(self.compiled.program, facts, self.limits)
         return engine
 

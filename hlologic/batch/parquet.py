@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -12,6 +13,7 @@ from typing import IO, Any
 from hlologic.api.tables import optional, to_arrow
 from hlologic.datalog.core import Column
 from hlologic.datalog.values import Row
+from hlologic.errors import HlologicError
 from hlologic.source import open_atomically
 
 VERSION = 1
@@ -32,12 +34,16 @@ class ParquetFile:
     def _open(self) -> tuple[IO[bytes], Any]:
         # Beside the target, since the system's temporary folder may be too small for a corpus.
         special = os.path.exists(self._path) and not os.path.isfile(self._path)
-        try:
+        with self._writing():
             draft = TemporaryFile(dir=None if special else os.path.dirname(self._path) or ".")  # noqa: SIM115
+            return draft, self._parquet.ParquetWriter(draft, self._schema)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
-            error.filename = self._path
-            raise
-        return draft, self._parquet.ParquetWriter(draft, self._schema)
+            raise HlologicError(f"cannot write: {error.strerror or error}", file=self._path) from None
 
     def add(self, rows: Iterable[Row]) -> None:
         rows = iter(rows)
@@ -54,9 +60,10 @@ class ParquetFile:
         for k, field in enumerate(table.schema):
             if field.type != schema.field(k).type and field.type != "int64":
                 schema = schema.set(k, field)
-        if schema != self._schema:
-            self._widen(schema)
-        self._writer.write_table(table.cast(schema))
+        with self._writing():
+            if schema != self._schema:
+                self._widen(schema)
+            self._writer.write_table(table.cast(schema))
 
     def _widen(self, schema: Any) -> None:
         """A number has come that int64 cannot hold, so write what is there again with wider columns."""
@@ -71,15 +78,14 @@ class ParquetFile:
 
     def commit(self) -> None:
         self._flush()
-        self._writer.close()
-        with self._draft as draft, open_atomically(self._path) as target:
+        with self._writing(), self._draft as draft:
+            self._writer.close()
             draft.seek(0)
-            shutil.copyfileobj(draft, target)
+            with open_atomically(self._path) as target:
+                shutil.copyfileobj(draft, target)
 
     def close(self) -> None:
         """Drop whatever has not been committed."""
         for part in (self._writer, self._draft):
-            try:
+            with suppress(OSError, ValueError):
                 part.close()
-            except (OSError, ValueError):
-                continue

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from multiprocessing import connection
 from typing import Any
 
 from hlologic.api.tables import optional
@@ -23,27 +24,44 @@ class LocalPool(Executor):
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._pool: ProcessPoolExecutor | None = None
+        self._running: tuple[ProcessPoolExecutor, threading.Thread] | None = None
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
-        if self._pool is not None:
+        if self._running:
             try:
-                return self._pool.submit(function, *args, **keywords)
-            except BrokenProcessPool:
+                return self._running[0].submit(function, *args, **keywords)
+            except (BrokenProcessPool, OSError):
                 self.shutdown()
         # A fork inherits the compiled rules, but is safe only without threads, which JAX always has.
         forks = sys.platform == "linux" and threading.active_count() == 1 and "jax" not in sys.modules
         context = multiprocessing.get_context("fork" if forks else "spawn")
-        self._pool = ProcessPoolExecutor(self._jobs, context, _start_worker)
-        return self._pool.submit(function, *args, **keywords)
+        pool = ProcessPoolExecutor(self._jobs, context, _start_worker)
+        future = pool.submit(function, *args, **keywords)
+        self._running = pool, threading.Thread(target=_watch, args=(pool,), daemon=True)
+        self._running[1].start()
+        return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Stop at once, even in the middle of a file."""
-        pool, self._pool = self._pool, None
-        if pool is not None:
-            for process in list((pool._processes or {}).values()):  # No public way before Python 3.14.
-                process.terminate()
+        if self._running:
+            (pool, watcher), self._running = self._running, None
+            _terminate(pool)
+            watcher.join()
             pool.shutdown()
+
+
+# These two reach into the pool, which has no public way to stop its workers before Python 3.14.
+def _terminate(pool: Any) -> None:
+    for process in list(pool._processes.values()):
+        process.terminate()
+
+
+def _watch(pool: Any) -> None:
+    """A pool waits for ever for the rest of a result whose worker died while sending it. End that wait."""
+    while not connection.wait([process.sentinel for process in list(pool._processes.values())], timeout=1):
+        pass
+    _terminate(pool)
+    pool._result_queue._writer.close()
 
 
 def _start_worker() -> None:

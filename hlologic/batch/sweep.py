@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from hlologic.batch.cache import Cache
 
-_FILES_AHEAD_PER_WORKER = 64
+_FILES_AHEAD_PER_WORKER = 32
 _BYTES_AHEAD_PER_WORKER = 16 << 20
 
 Unit = Sequence[str] | Result
@@ -74,19 +74,17 @@ class Sweep:
 
     def results(self, units: Iterable[Unit]) -> Iterator[Result]:
         window, held = self._window, 0
-        try:
-            for unit in units:
-                window.append(self._start(unit))
-                held += _size(window[-1])
-                while window and (_is_ready(window[0]) or self._is_full(held)):
-                    held -= _size(window[0])
-                    yield self._finish(window.popleft())
-            while window:
+        for unit in units:
+            window.append(self._start(unit))
+            held += _size(window[-1])
+            while window and (_is_ready(window[0]) or self._is_full(held)):
+                held -= _size(window[0])
                 yield self._finish(window.popleft())
-        finally:
-            for entry in window:
-                if isinstance(entry, _Pending):
-                    entry.future.cancel()
+        while window:
+            yield self._finish(window.popleft())
+
+    def under_way(self) -> list[Future[Any]]:
+        return [entry.future for entry in self._window if isinstance(entry, _Pending)]
 
     def _is_full(self, held: int) -> bool:
         each = len(self._window) / self._workers
@@ -119,10 +117,10 @@ class Sweep:
             return refused
 
     def _finish(self, entry: _Pending | Result) -> Result:
-        from concurrent.futures import BrokenExecutor
-
         if isinstance(entry, Result):
             return entry
+        from concurrent.futures import BrokenExecutor
+
         file = entry.contents[0].file
         try:
             try:
@@ -143,7 +141,7 @@ class Sweep:
         """One death fails all the work under way. With nothing beside it, a second is this file's own doing."""
         from concurrent.futures import wait
 
-        wait([other.future for other in self._window if isinstance(other, _Pending)])
+        wait(self.under_way())
         return self._submit(entry.contents).result()
 
     def _kept(self, key: str, data: Sequence[Any]) -> Result:
@@ -189,5 +187,10 @@ def run_job(
         workers = min(workers, len(units))
         with LocalPool(workers) as pool:
             yield from Sweep(job, ruleset, store, pool, workers).results(units)
-    else:
-        yield from Sweep(job, ruleset, store, executor, workers).results(units)
+        return
+    sweep = Sweep(job, ruleset, store, executor, workers)
+    try:
+        yield from sweep.results(units)
+    finally:
+        for future in sweep.under_way():  # The executor is the caller's, and lives on.
+            future.cancel()

@@ -72,6 +72,7 @@ class Answer(NamedTuple):
     columns: Sequence[str]
     size: int
     rows: Iterable[Row]
+    """A list; or, past `MAX_ROWS_SENT`, an iterator."""
 
 
 class Result(NamedTuple):
@@ -127,7 +128,8 @@ def _answer(task: Querying, label: str, context: Context) -> Answer:
     rows = context.answer(task.goal, {})
     files = _once(module.file for module in context.modules)
     names = [module.name for module in context.modules]
-    return Answer(label, files, names, rows.columns, len(rows), () if task.count_only else rows._plain())
+    plain = [] if task.count_only else list(rows._plain()) if len(rows) <= MAX_ROWS_SENT else rows._plain()
+    return Answer(label, files, names, rows.columns, len(rows), plain)
 
 
 def _about(error: HlologicError, file: str) -> Notice:
@@ -174,11 +176,10 @@ def _ruleset(recipe: Recipe) -> Ruleset:
 
 def encode(result: Result) -> list[Any] | None:
     """A result as JSON data, or None if its answers are too large."""
-    if sum(answer.size for answer in result.answers if answer.rows != ()) > MAX_ROWS_SENT:
+    if not all(isinstance(answer.rows, list) for answer in result.answers):
         return None
     findings = [[getattr(finding, name) for name in _FINDING_FIELDS] for finding in result.findings]
-    answers = [[*answer[:-1], list(answer.rows)] for answer in result.answers]
-    return [result.file, findings, result.skipped, answers, result.warnings, result.errors]
+    return [result.file, findings, result.skipped, result.answers, result.warnings, result.errors]
 
 
 def decode(data: Sequence[Any]) -> Result:

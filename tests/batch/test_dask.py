@@ -1,0 +1,51 @@
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.cli.running import run
+from tests.cli.samples import IDLE, IDLE_COPY
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.usefixtures("dump")
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """A scheduler on loopback, and two workers that start in a folder with none of the test's files."""
+    elsewhere = tmp_path_factory.mktemp("workers")
+    options = {"n_workers": 0, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with distributed.LocalCluster(
+        **options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+    ) as cluster:
+        worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        flags = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+        flags += ["--dashboard-address", "127.0.0.1:0"]
+        with ExitStack() as stack:
+            for _ in range(2):
+                process = stack.enter_context(
+                    subprocess.Popen(worker + flags, cwd=elsewhere, stderr=subprocess.DEVNULL)
+                )
+                stack.callback(process.kill)
+            cluster.wait_for_workers(2, timeout=120)
+            yield cluster.scheduler_address
+
+
+@pytest.mark.parametrize(
+    "command", [("check", "dump", *IDLE), ("query", "dump", "idle_copy(i, o, n)", "--rules", "idle.dl")]
+)
+def test_a_cluster_prints_what_one_process_does(address, command):
+    Path("idle.dl").write_text('.include "inner.dl"\n')
+    Path("inner.dl").write_text(IDLE_COPY)
+    Path("dump/m0.hlo").write_text("HloModule cut")
+    alone = run(*command, "--format", "json", "--no-cache", "--jobs", "1")
+    assert "copy.5" in alone.out
+    assert run(*command, "--format", "json", "--no-cache", "--scheduler", address) == alone
+
+
+def test_an_address_that_is_not_one():
+    result = run("check", "dump", "--scheduler", "nonsense://", "--format", "json")
+    assert result.code == 2
+    assert "cannot reach a Dask scheduler" in result.json["errors"][0]["message"]
