@@ -1,0 +1,148 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import hlologic
+from hlologic.cli import command_names
+from tests.cli.running import COMMAND, run, spawn
+from tests.cli.samples import DEMO, unrolled
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_version():
+    assert spawn("--version") == (0, f"hlologic {hlologic.__version__}\n", "")
+
+
+@pytest.mark.parametrize("command", command_names())
+def test_every_command_has_help(command):
+    result = run(command, "--help")
+    assert result.code == 0
+    assert result.out.startswith(f"usage: hlologic {command}")
+
+
+def test_help_lists_the_commands():
+    assert {"check", "query", "facts", "rules", "schema", "test"} <= set(run("--help").out.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "usage"),
+        (("chekc",), "did you mean `check`"),
+        (("clean.hlo",), "hlologic check clean.hlo"),
+        (("check",), "PATH"),
+        (("check", "clean.hlo", "--jobs", "0"), "from 1"),
+        (("check", "clean.hlo", "--max-memory", "lots"), "positive number"),
+        (("check", "clean.hlo", "--set", "x"), "NAME=VALUE"),
+        (("check", "clean.hlo", "--config", "absent.toml"), "absent.toml"),
+        (("check", "clean.hlo", "-o", "absent/out.txt"), "absent/out.txt"),
+        (("facts", "clean.hlo", "-D", "clean.hlo"), "clean.hlo"),
+    ],
+)
+def test_mistakes_exit_with_2(arguments, words):
+    result = run(*arguments)
+    assert result.code == 2
+    assert words in result.err
+
+
+def test_flags_may_stand_between_paths_and_a_path_may_start_with_a_dash():
+    shutil.copy("clean.hlo", "-odd.hlo")
+    assert run("check", "clean.hlo", "--jobs", "1", "copies.hlo").code == 0
+    assert run("check", "--", "-odd.hlo").code == 0
+
+
+def test_a_check_imports_nothing_heavy():
+    code = "import sys; from hlologic.cli import main; main(['check', 'clean.hlo']); print(*sys.modules)"
+    subprocess.run(
+        [sys.executable, "-c", code], check=True, capture_output=True
+    )  # This fills the rule cache.
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    heavy = {
+        "lark",
+        "numpy",
+        "jax",
+        "pyDatalog",
+        "tqdm",
+        "multiprocessing",
+        "concurrent.futures",
+        "hlologic.cli.query",
+    }
+    assert loaded & heavy == set()
+
+
+def test_a_closed_pipe_is_a_named_error():
+    Path("long.hlo").write_text(unrolled(3000))
+    arguments = [*COMMAND, "query", "long.hlo", "reachable(a, b)"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().split() == ["a", "b"]
+        process.stdout.close()
+        assert process.stderr.read() == "error: the output was closed before all of it was written\n"
+    assert process.returncode == 2
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_a_named_error():
+    with open("/dev/full", "w") as full:
+        result = spawn("check", DEMO, stdout=full)
+    assert (result.code, result.err) == (2, "error: cannot write the output: No space left on device\n")
+
+
+@pytest.mark.parametrize("format_", ["csv", "json", "parquet"])
+def test_a_write_that_fails_midway_leaves_the_old_file(project, format_):
+    resource = pytest.importorskip("resource")
+    if format_ == "parquet":
+        pytest.importorskip("pyarrow")
+    Path("out").write_text("old")
+    before = set(project.iterdir())
+    result = spawn(
+        *("query", "clean.hlo", "n = range(0, 9000)", "--format", format_, "-o", "out"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert result.code == 2
+    assert result.err.startswith("error: out: cannot write")
+    assert result.err.count("\n") == 1
+    assert (Path("out").read_text(), set(project.iterdir())) == ("old", before)
+
+
+def test_a_terminal_that_is_not_utf8():
+    Path("café.hlo").write_text(DEMO.read_text())
+    result = spawn("check", "café.hlo", env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert (result.code, result.err) == (1, "")
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_bash_completes_commands_and_flags():
+    Path("complete.sh").write_text(run("completion", "bash").out)
+
+    def offered(*words):
+        script = f"""source complete.sh; COMP_WORDS=(hlologic {" ".join(words)}); COMP_CWORD={len(words)}
+            $(complete -p hlologic | sed 's/.*-F \\([^ ]*\\).*/\\1/'); echo "${{COMPREPLY[@]}}" """
+        return subprocess.check_output(["bash", "-c", script], text=True).split()
+
+    assert offered("che") == ["check"]
+    assert offered("check", "--basel") == ["--baseline"]
+    assert offered("check", "cle") == ["clean.hlo"]
+
+
+def test_rules_lists_and_explains():
+    assert "A copy that changes nothing." in run("rules", "--rules", "idle.dl").out
+    explained = run("rules", "idle-copy", "--rules", "idle.dl", "--set", "idle-bytes=2KiB").out
+    assert "Fix: drop it.\n\nParameter: idle-bytes = 2048\n" in explained
+    assert "idle.dl:11" in explained
+    [check] = run("rules", "layout-change", "--format", "json").json["checks"]
+    assert (check["severity"], check["stage"]) == ("error", "optimized")
+
+
+def test_schema_lists_and_explains():
+    assert "operand(i: Instruction, k: number, o: Instruction)\n" in run("schema").out
+    relations = run("schema", "opcode", "reachabl?", "--format", "json").json["relations"]
+    assert [(relation["name"], relation["base"]) for relation in relations] == [
+        ("opcode", True),
+        ("reachable", False),
+    ]
+    assert "did you mean `opcode`" in run("schema", "opcod").err
