@@ -2,7 +2,7 @@
 
     python benchmarks/souffle_suite.py PATH/TO/souffle [--only NAME ...]
 
-Exits with 1 if under 95% pass, or if a wrong answer is not explained by `ord` or `autoinc`.
+Exits with 1 if under 95% pass, or if a wrong answer is not explained by `ord`, `autoinc` or a free choice.
 """
 
 import argparse
@@ -48,11 +48,12 @@ def lines(content: bytes) -> list[bytes]:
 
 
 def differences(case: Case, printed: bytes, output: Path) -> list[str]:
-    names = {path.name for folder in (case.expected, output) for path in folder.glob("*.csv")}
+    # A few programs write a large file for which the checkout holds no answer.
+    names = [path.name for path in case.expected.glob("*.csv")]
     wrong = [
         name
         for name in sorted(names)
-        if not ((case.expected / name).exists() and (output / name).exists())
+        if not (output / name).exists()
         or lines((case.expected / name).read_bytes()) != lines((output / name).read_bytes())
     ]
     stdout = case.expected / f"{case.program.stem}.out"
@@ -93,6 +94,8 @@ def run(case: Case, seconds: float) -> tuple[str, str]:
     text = re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", case.program.read_text(errors="replace"))
     if re.search(r"\b(ord|autoinc)\s*\(|\$(?!\s*\w)", text):
         return "differs, and uses `ord` or `autoinc`", ", ".join(wrong)
+    if "choice-domain" in text:
+        return "differs, and `choice-domain` leaves the choice open", ", ".join(wrong)
     return WRONG, ", ".join(wrong)
 
 

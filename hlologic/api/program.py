@@ -11,7 +11,7 @@ from hlologic.api.rows import Rows
 from hlologic.datalog import Compiled, RuleSource, compile_goal, compile_program, read_rules
 from hlologic.datalog.core import Relation
 from hlologic.datalog.fact_files import fact_source, parse_facts
-from hlologic.datalog.functors import restarted
+from hlologic.datalog.functors import for_one_run
 from hlologic.datalog.hints import did_you_mean
 from hlologic.datalog.limits import MAX_FACT_BYTES
 from hlologic.datalog.python_values import checked_rows
@@ -58,12 +58,13 @@ class Program:
                 )
                 raise directive.span.error(RuleError, f"no facts were given for the input `{name}`", hint)
         cautions: list[RuleError] = []
-        sources = {name: fact_source(self._rows(name, given, cautions)) for name, given in facts.items()}
+        rows = {name: self._rows(name, given, cautions) for name, given in facts.items()}
         _warn(cautions)
-        program = compiled.program._replace(functors=restarted(compiled.program.functors))
+        sources = {name: fact_source(each) for name, each in rows.items()}
+        program = for_one_run(compiled.program, rows.values())
         return Results(compiled, Engine(program, sources, self._limits))
 
-    def _rows(self, name: str, given: Any, cautions: list[RuleError]) -> set[Row]:
+    def _rows(self, name: str, given: Any, cautions: list[RuleError]) -> list[Row]:
         compiled, relation = self._compiled, _relation(self._compiled, name)
         if name in compiled.templates:
             raise relation.span.error(RuleError, f"`{name}` is `inline`, so it takes no facts")

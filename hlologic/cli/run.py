@@ -10,7 +10,7 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,7 +21,7 @@ from hlologic.source import open_atomically
 if TYPE_CHECKING:
     from hlologic.datalog import Compiled, Directive
     from hlologic.datalog.fact_files import Warn
-    from hlologic.datalog.values import FactSource, Row
+    from hlologic.datalog.values import Row
     from hlologic.engine import Engine
 
 
@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> None:
+    from hlologic.datalog.fact_files import fact_source
+    from hlologic.datalog.functors import for_one_run
     from hlologic.engine import Engine
 
     compiled = _compile(args)
@@ -71,8 +73,9 @@ def _run(args: argparse.Namespace) -> None:
     outputs = [directive for directive in compiled.directives if directive.kind in ("output", "printsize")]
     if not outputs:
         warn(RuleError("nothing is computed, since there is no `.output` or `.printsize`", file=args.program))
-    facts = _read_facts(compiled, args.fact_dir or pragmas.get("fact-dir", "."), warn)
-    engine = Engine(compiled.program, facts, _options.limits(args))
+    facts = _read_facts(compiled, outputs, args.fact_dir or pragmas.get("fact-dir", "."), warn)
+    sources = {key: fact_source(rows) for key, rows in facts.items()}
+    engine = Engine(for_one_run(compiled.program, facts.values()), sources, _options.limits(args))
     try:
         for directive in outputs:  # A rule that fails leaves every output file as it was.
             engine.relation(directive.relation)
@@ -96,14 +99,19 @@ def _compile(args: argparse.Namespace) -> Compiled:
     return compile_program([source], include_dirs=args.include_dir, macros=macros)
 
 
-def _read_facts(compiled: Compiled, folder: str, warn: Warn) -> Mapping[str, FactSource]:
-    from hlologic.datalog.fact_files import fact_source, parse_facts
+def _read_facts(
+    compiled: Compiled, outputs: list[Directive], folder: str, warn: Warn
+) -> dict[str, list[Row]]:
+    """Of the inputs that some output depends on."""
+    from hlologic.datalog.fact_files import parse_facts
     from hlologic.datalog.limits import MAX_FACT_BYTES
+    from hlologic.datalog.strata import dependencies
     from hlologic.datalog.text import read_stream, read_text
 
-    facts: dict[str, set[Row]] = {}
+    needed = dependencies(compiled.program.relations, [directive.relation for directive in outputs])
+    facts: dict[str, list[Row]] = {}
     for kind, key, parameters, span in compiled.directives:
-        if kind != "input":
+        if kind != "input" or key not in needed:
             continue
         if parameters.get("IO") == "stdin":
             path, text = "<stdin>", read_stream(cast(Any, sys.stdin.buffer), "<stdin>", MAX_FACT_BYTES)
@@ -117,8 +125,8 @@ def _read_facts(compiled: Compiled, folder: str, warn: Warn) -> Mapping[str, Fac
                 )
             text = read_text(path, MAX_FACT_BYTES)
         rows = parse_facts(text, path, compiled.program.relations[key], compiled, parameters, warn)
-        facts[key] = facts[key] | rows if key in facts else rows
-    return {key: fact_source(rows) for key, rows in facts.items()}
+        facts[key] = list(dict.fromkeys(facts[key] + rows)) if key in facts else rows
+    return facts
 
 
 def _write(engine: Engine, compiled: Compiled, directive: Directive, folder: str, warn: Warn) -> None:
@@ -129,6 +137,8 @@ def _write(engine: Engine, compiled: Compiled, directive: Directive, folder: str
     if kind == "printsize":
         print(f"{key}\t{len(store)}")
         return
+    if folder == "-" and "IO" not in parameters:
+        parameters = {"headers": "true", **parameters}
     lines = format_rows(store.ordered(), relation, parameters, warn)
     if folder == "-" or parameters.get("IO") == "stdout":
         rule = f"{'=' * 15}\n"

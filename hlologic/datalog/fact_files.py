@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from hlologic.datalog.compiled import Compiled
 from hlologic.datalog.core import Relation
 from hlologic.datalog.functors import MASK, single
 from hlologic.datalog.hints import plural, written
+from hlologic.datalog.limits import MAX_DIGITS
 from hlologic.datalog.text import normalize
 from hlologic.datalog.value_text import parse_value, spell
 from hlologic.datalog.values import FactSource, Row, Value
@@ -19,7 +20,7 @@ Warn = Callable[[RuleError], None]
 _ROWS_PER_CHUNK = 10_000
 
 
-def fact_source(rows: set[Row]) -> FactSource:
+def fact_source(rows: Collection[Row]) -> FactSource:
     return FactSource(lambda: rows, len(rows))
 
 
@@ -29,14 +30,15 @@ def _delimiter(parameters: Mapping[str, str]) -> str:
 
 def parse_facts(
     text: str, file: str, relation: Relation, compiled: Compiled, parameters: Mapping[str, str], warn: Warn
-) -> set[Row]:
+) -> list[Row]:
+    """Each row once, in the file's order."""
     delimiter, quoted = _delimiter(parameters), parameters.get("rfc4180") == "true" and '"' in text
     columns, first_line = relation.columns, 1
     text = text if quoted else normalize(text)
     if parameters.get("headers") == "true":
         text, first_line = text.partition("\n")[2], 2
     if not text or not columns:
-        return {()} if text else set()
+        return [()] if text else []
     text = text if text.endswith("\n") else text + "\n"
     if not quoted and "columns" not in parameters and (rows := _parse_in_bulk(text, delimiter, relation)):
         return rows
@@ -49,7 +51,7 @@ def parse_facts(
         if quoted
         else _lines(text, delimiter, nested, first_line)
     )
-    rows, surplus = set(), "columns" in parameters
+    rows, surplus = [], "columns" in parameters
     for line, cells in lines:
         if cells == [""] and [column.kind for column in columns] != ["symbol"]:
             continue
@@ -73,11 +75,11 @@ def parse_facts(
                 raise RuleError(
                     f"column `{column.name}`: {error}", file=file, line=line, hint=hint or None
                 ) from None
-        rows.add(tuple(row))
-    return rows
+        rows.append(tuple(row))
+    return list(dict.fromkeys(rows))
 
 
-def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> set[Row] | None:
+def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> list[Row] | None:
     """A column at a time. Anything irregular gives None, and is left to the loop that can name a line."""
     width = len(relation.columns)
     if (
@@ -103,13 +105,15 @@ def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> set[Row] | 
             continue
         if not plain and (not (joined := "".join(texts)).isascii() or "_" in joined):
             return None
+        if max(map(len, texts)) > MAX_DIGITS:
+            return None
         try:
             values.append(list(map(single, map(float, texts)) if column.kind == "float" else map(int, texts)))
         except ValueError:
             return None
         if column.kind == "unsigned" and not 0 <= min(values[-1]) <= max(values[-1]) <= MASK:
             return None
-    return set(zip(*values, strict=True))
+    return list(dict.fromkeys(zip(*values, strict=True)))
 
 
 def _lines(text: str, delimiter: str, nested: bool, first_line: int) -> Iterator[tuple[int, list[str]]]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import count
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, count
 from struct import Struct
+from typing import cast
 
-from hlologic.datalog.core import Functor
+from hlologic.datalog.core import CheckedProgram, Functor
 from hlologic.datalog.limits import MAX_DIGITS, MAX_POWER_BITS, MAX_SYMBOL_LENGTH
-from hlologic.datalog.values import Record, Value
+from hlologic.datalog.patterns import compile_pattern
+from hlologic.datalog.values import Row, Value
 
 MASK = (1 << 32) - 1
 _SIGN = 1 << 31
@@ -111,13 +113,6 @@ def _float_range(start: float, stop: float, step: float | None = None) -> Iterat
             return
 
 
-def _match(pattern: str, text: str) -> int:
-    try:
-        return 1 if re.fullmatch(pattern, text) else 0
-    except (re.error, RecursionError) as error:
-        raise ValueError(f"{pattern[:80]!r} is not a regular expression: {error}") from None
-
-
 _TOTAL: dict[str, Callable[..., Value]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -173,7 +168,7 @@ _FALLIBLE: dict[str, Callable[..., Value]] = {
     "%": _remainder,
     "^": _power,
     "cat": _cat,
-    "match": _match,
+    "match": lambda pattern, text: 1 if compile_pattern(pattern).fullmatch(text) else 0,
     "to_string": str,
     "to_number.symbol": _to_number,
     "to_number.float": _truncate,
@@ -187,15 +182,26 @@ BUILT_IN = {
 }
 
 
-def counters(symbols: Iterable[str] = ()) -> dict[str, Functor]:
-    """`ord` and `autoinc`, which have state. `ord` numbers these symbols first."""
-    ordinals: dict[str | Record, int] = {symbol: n for n, symbol in enumerate(dict.fromkeys(symbols))}
-    return {
-        "ord": Functor(lambda value: ordinals.setdefault(value, len(ordinals))),
-        "autoinc": Functor(count().__next__, volatile=True),
-    }
+class _Ordinals:
+    """`ord`. Numbers symbols as Soufflé does: those of the program, those of the facts, and then any other."""
+
+    def __init__(self, symbols: Sequence[str], facts: Iterable[Iterable[Row]]) -> None:
+        self.symbols = symbols
+        self._unread = chain(symbols, (v for rows in facts for row in rows for v in row if type(v) is str))
+        self._numbers: dict[Value, int] = {}
+
+    def __call__(self, value: Value) -> int:
+        for symbol in self._unread:
+            self._numbers.setdefault(symbol, len(self._numbers))
+        return self._numbers.setdefault(value, len(self._numbers))
 
 
-def restarted(functors: Mapping[str, Functor]) -> dict[str, Functor]:
-    """The same functors, with `autoinc` back at zero."""
-    return {**functors, "autoinc": counters()["autoinc"]}
+def counters(symbols: Sequence[str] = (), facts: Iterable[Iterable[Row]] = ()) -> dict[str, Functor]:
+    """`ord` and `autoinc`, which have state."""
+    return {"ord": Functor(_Ordinals(symbols, facts)), "autoinc": Functor(count().__next__, volatile=True)}
+
+
+def for_one_run(program: CheckedProgram, facts: Iterable[Iterable[Row]]) -> CheckedProgram:
+    """The program with counters of its own, so that no earlier run sways this one."""
+    symbols = cast(_Ordinals, program.functors["ord"].function).symbols
+    return program._replace(functors={**program.functors, **counters(symbols, facts)})

@@ -66,7 +66,8 @@ def compile_goal(
         lowering = Lowering(typing, serials, resolve)
         values = {name: _value(lowering, name, constant) for name, constant in given.items()}
         lowered = Substitution(lambda var: values.get(var.name, var)).body(lowering.body(body))  # noqa: B023
-        advise(scope, Context(), body, (), lowered)
+        equations = [s.Comparison("=", (wanted[name], value), span) for name, value in given.items()]
+        advise(scope, Context(), [*body, *equations], (), lowered)
         lowered += tuple(Compare("=", Var(name), value, span) for name, value in values.items())
         for expanded in inliner.expand(lowered, span):
             bodies.append(Safety(lowering.places, span, serials).settle(expanded, list(map(Var, wanted))))

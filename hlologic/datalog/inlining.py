@@ -11,6 +11,7 @@ from hlologic.datalog.core import (
     Atom,
     Compare,
     Const,
+    Generate,
     Literal,
     Negation,
     Pack,
@@ -22,7 +23,7 @@ from hlologic.datalog.core import (
 )
 from hlologic.datalog.hints import written
 from hlologic.datalog.lowering import OPPOSITES
-from hlologic.datalog.terms import Substitution, own_terms, variables
+from hlologic.datalog.terms import Substitution, inner_variables, own_terms, variables
 from hlologic.errors import LimitError, RuleError
 from hlologic.source import Span
 
@@ -54,11 +55,11 @@ class Inliner:
     def _literal(self, literal: Literal, span: Span, eager: bool) -> Bodies:
         if isinstance(literal, Aggregate):
             bodies = self._body(literal.body, span, eager=False)
-            if len(bodies) > 1:
-                message = (
-                    "an ungrounded `inline` relation with alternatives is not supported inside an aggregate"
-                )
-                raise (literal.span or span).error(RuleError, message)
+            # More variables or more alternatives would change what is counted.
+            grows = bodies and literal.op not in ("min", "max") and _adds_variables(literal, bodies[0])
+            if len(bodies) > 1 or grows:
+                message = "this ungrounded `inline` relation is not supported inside an aggregate"
+                raise (literal.span or span).error(RuleError, message, "bind its columns in its own rules")
             return [
                 [literal._replace(body=tuple(bodies[0]) if bodies else (Compare("=", Const(0), Const(1)),))]
             ]
@@ -89,6 +90,12 @@ class Inliner:
                 equations.append((formal, actual))
         rename = Substitution(lambda var: values.get(var.name) or Var(f"+{var.name.lstrip('+')}#i{serial}"))
         return [*rename.body(rule.body), *(Compare("=", rename.term(f), a, atom.span) for f, a in equations)]
+
+
+def _adds_variables(aggregate: Aggregate, body: list[Literal]) -> bool:
+    before = set(inner_variables(aggregate))
+    sources = [literal for literal in body if isinstance(literal, Atom | Generate)]
+    return any(not before.issuperset(variables(own_terms(literal))) for literal in sources)
 
 
 def _opposite(body: list[Literal], atom: Atom, span: Span) -> Bodies:

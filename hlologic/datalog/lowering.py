@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
@@ -12,6 +11,7 @@ from hlologic.datalog.core import Call, Compare, Const, Literal, Pack, Term, Var
 from hlologic.datalog.functors import BUILT_IN, MASK, single
 from hlologic.datalog.hints import written
 from hlologic.datalog.inference import Typing
+from hlologic.datalog.patterns import compile_pattern
 from hlologic.datalog.values import record
 from hlologic.errors import HlologicError, RuleError
 from hlologic.source import Span
@@ -161,10 +161,7 @@ def _mentions(term: s.Term, name: str) -> bool:
 
 
 def _check_pattern(pattern: s.Constant) -> None:
-    import warnings
-
     try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern.value)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise pattern.span.error(RuleError, f"this is not a regular expression: {error}") from None
+        compile_pattern(pattern.value)
+    except ValueError as error:
+        raise pattern.span.error(RuleError, str(error)) from None

@@ -11,6 +11,7 @@ from hlologic.datalog import actions
 from hlologic.datalog.lexer import tokens
 from hlologic.datalog.syntax import Disjunction, Item, Token
 from hlologic.datalog.tables import Tables, load_tables
+from hlologic.errors import RuleError
 
 
 def parse_program(stream: Iterable[Token]) -> list[Item]:
@@ -57,21 +58,30 @@ def _parse(stream: Sequence[Token], start: str) -> Any:
             if states[-1] == end and kind == "$END":
                 return values[0]
         if step is None:
-            from hlologic.datalog.syntax_errors import explain
-
-            raise explain(stream, index, lambda kind: _accepts(states.copy(), kind, end), start)
+            raise _error(stream, index, start)
         states.append(step)
         values.append(token)
     raise AssertionError("tokens end with $END")
 
 
-def _accepts(states: list[int], kind: str, end: int) -> bool:
-    """Whether a token of this kind could come next. A state alone lists some that fail a few steps later."""
+def _error(stream: Sequence[Token], index: int, start: str) -> RuleError:
+    from hlologic.datalog.syntax_errors import explain
+
+    # An LALR parser may reduce on a token that it then refuses, so go back to where that token found it.
+    tables, _ = _grammar()
+    states = [tables.starts[start]]
+    for token in stream[:index]:
+        _shift(states, token.kind)
+    return explain(stream, index, lambda kind: _shift(states.copy(), kind), start)
+
+
+def _shift(states: list[int], kind: str) -> bool:
+    """Takes a token of this kind if it can come next, and builds nothing."""
     tables, productions = _grammar()
     while (step := tables.states[states[-1]].get(kind)) is not None and step < 0:
         symbol, size, _, _ = productions[~step]
         del states[len(states) - size :]
         states.append(tables.states[states[-1]][symbol])
-        if states[-1] == end:
-            return kind == "$END"
+    if step is not None:
+        states.append(step)
     return step is not None

@@ -107,27 +107,27 @@ def checked_functor(
     return Functor(call, partial=True, fallible=True)
 
 
-def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -> set[Row]:
-    """A relation of one column may be given bare values."""
+def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -> list[Row]:
+    """Each row once. A relation of one column may be given bare values."""
     rows, columns = list(given), relation.columns
     if set(map(type, rows)) <= {tuple} and set(map(len, rows)) <= {len(columns)}:
         exact = [{"number": int, "symbol": str}.get(column.kind) for column in columns]
         if all(set(map(type, map(itemgetter(place), rows))) <= {kind} for place, kind in enumerate(exact)):
-            return set(rows)
-    checked = set()
+            return list(dict.fromkeys(rows))
+    checked = []
     for number, row in enumerate(rows):
         try:
             values = row if isinstance(row, tuple | list) else [row]
             if len(values) != len(columns):
                 raise ValueError(f"{_brief(row)} is not a tuple of {plural(len(columns), 'value')}")
-            checked.add(
+            checked.append(
                 tuple([_cell(value, column, compiled) for value, column in zip(values, columns, strict=True)])
             )
         except ValueError as error:
             raise relation.span.error(
                 RuleError, f"row {number} of the facts for `{relation.name}`: {error}"
             ) from None
-    return checked
+    return list(dict.fromkeys(checked))
 
 
 def _cell(value: Any, column: Column, compiled: Compiled) -> Value:

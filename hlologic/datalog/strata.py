@@ -48,16 +48,28 @@ def components(roots: Iterable[str], successors: Callable[[str], Iterable[str]])
             low[node] = min(low[node], low[following])
 
 
+def dependencies(relations: Mapping[str, Relation], roots: Iterable[str]) -> set[str]:
+    """The roots, and every relation that they use at any remove."""
+
+    def used(key: str) -> list[str]:
+        return [atom.relation for body in _bodies(relations[key]) for atom, _ in atoms(body)]
+
+    return {key for component in components(roots, used) for key in component}
+
+
+def _bodies(relation: Relation) -> list[tuple[Literal, ...]]:
+    return [rule.body for rule in relation.rules] + [rule.body for rule in relation.subsumptions]
+
+
 def check_strata(relations: Mapping[str, Relation], changed: Iterable[str], within: Container[str]) -> None:
     """Looks at the cycles that start from `changed` and stay `within`."""
     uses: dict[str, list[_Use]] = {}
 
     def successors(key: str) -> list[str]:
         relation = relations[key]
-        bodies = [clause.body for clauses in (relation.rules, relation.subsumptions) for clause in clauses]
         uses[key] = [
             _Use(atom.relation, through, atom.span or relation.span)
-            for body in bodies
+            for body in _bodies(relation)
             for atom, through, _ in _scoped_atoms(body, "", ())
             if atom.relation in within
         ]

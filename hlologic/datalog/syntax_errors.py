@@ -55,12 +55,11 @@ def explain(stream: Sequence[Token], index: int, accepts: Callable[[str], bool],
     unclosed = _unclosed(stream[:index])
     if unclosed and token.kind in (".", "$END", ":-") and accepts(closer := _CLOSERS[unclosed.kind]):
         return unclosed.span.error(RuleError, f"this `{unclosed.text}` is never closed", f"add `{closer}`")
-    if before.kind == ")" and accepts(",") and (starts_line or token.kind in ("NAME", "!", "$END")):
-        new_item = token.kind == "$END" or token.text in DIRECTIVES or token.span.column == 1
-        if new_item and accepts(".") and start == "program":
-            return gap.error(RuleError, "expected `.` at the end of the clause", "add `.`")
-        if token.kind in ("NAME", "!"):
-            return gap.error(RuleError, f"expected `,` before `{token.text}`", "join conditions with `,`")
+    new_item = token.kind == "$END" or (starts_line and (token.text in DIRECTIVES or token.span.column == 1))
+    if new_item and start == "program" and accepts(".") and (accepts(";") or accepts(":-")):
+        return gap.error(RuleError, "expected `.` at the end of the clause", "add `.`")
+    if before.kind == ")" and accepts(",") and token.kind in ("NAME", "!"):
+        return gap.error(RuleError, f"expected `,` before `{token.text}`", "join conditions with `,`")
 
     found = (
         "end of the text"

@@ -49,8 +49,12 @@ def test_explain_and_profile(folder):
 @pytest.mark.parametrize(
     ("text", "flags", "cause"),
     [
-        (PATHS, [], "p.dl:3:8: there is no fact file ./edge.facts"),
-        (PATHS.replace("edge\n", 'edge(delimiter=",")\n'), ["-Fin"], "edge.facts:1: `edge` needs 2 values"),
+        (PATHS + ".output path", [], "p.dl:3:8: there is no fact file ./edge.facts"),
+        (
+            PATHS.replace("edge\n", 'edge(delimiter=",") .output path\n'),
+            ["-Fin"],
+            "edge.facts:1: `edge` needs 2 values",
+        ),
         (".decl n(x: number) n(0).\nn(x + 1) :- n(x). .output n", ["--max-rows", "500"], "p.dl:2:1"),
         (".decl n(x: number) n(0).\nn(1 / x) :- n(x). .output n", [], "division by zero"),
     ],
@@ -62,6 +66,12 @@ def test_an_error_leaves_every_output_as_it_was(folder, text, flags, cause):
     assert (result.code, result.out) == (2, "")
     assert cause in result.err
     assert [path.read_text() for path in folder.glob("*.csv")] == ["old"]
+
+
+def test_ord_follows_the_facts_and_an_unused_input_is_not_read(folder):
+    rules = ".decl spare(x: number) .input spare .decl o(b: symbol, n: number) .output o "
+    assert run("run", "-", "-Fin", stdin=PATHS + rules + "o(b, ord(b)) :- edge(_, b).").code == 0
+    assert (folder / "o.csv").read_text() == "2\t1\n3\t0\n"
 
 
 def test_warnings_can_be_silenced(folder):

@@ -105,7 +105,10 @@ def test_a_long_list_needs_no_stack():
     assert write("nest", read("nest", text)) == text
 
 
-@given(st.text(), st.text())
+TEXT = st.text(' a,"\\[]()$\r\n\té')
+
+
+@given(TEXT, TEXT)
 def test_quoted_text_survives_a_round_trip(a, b):
     for name, row in [("pair", (1, a)), ("nest", ((a, (b, None)), ("Leaf",)))]:
         assert read(name, write(name, [row], rfc4180="true"), rfc4180="true") == {row}

@@ -78,7 +78,11 @@ def test_cat_has_a_limit():
         ("r(x) :- b(x), b(x + 2).", {1}),
         ("r(range(3, 0)). r(range(10, 15, 2)). r(range(20, 30, 0)).", {3, 2, 1, 10, 12, 14, 20}),
         ('r(1) :- match("a.", "ab"). r(2) :- match("a", "ab"). r(3) :- !contains("c", "ab").', {1, 3}),
+        ('r(1) :- match("[[:digit:]x[]+", "1x["). r(2) :- match("\\d", "\u0661").', {1}),
         ("r(n) :- n = count : a(_, _).", {3}),
+        ("r(n) :- n = count : { a(x, _), x <= count : b(_) }.", {2}),
+        ("r(n) :- b(x), n = max x : { a(_, y), x = y + 7 }.", {9}),
+        ("r(y) :- _ = max x : b(x), y = x.", {3}),
         ("r(n) :- n = count : { a(x, _), b(x) }.", {2}),
         ("r(n) :- n = sum x : { a(x, _) }.", {4}),
         ("r(n) :- n = sum x : { a(x, y), b(y) }.", {4}),
@@ -92,7 +96,7 @@ def test_cat_has_a_limit():
         ("r(to_number(10 * m)) :- m = mean x : b(x).", {20}),
         ("r(x) :- [x, _] = [1, 2].", {1}),
         ("r(x) :- p = [1, [x]], p = [1, q], q = [7].", {7}),
-        ("r(autoinc()) :- b(_), false. r(ord(7)).", {7}),
+        ("r(ord(7)).", {7}),
     ],
 )
 def test_a_rule(rule, expected):

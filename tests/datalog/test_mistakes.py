@@ -73,6 +73,7 @@ MISTAKES = [
     ("r(i) :- opcode(i, op), 3 = strln(op).", "(", "unexpected `(`", "`strlen`"),
     ("r(i) :- opcode(i, op), 3 = @size(op).", "size", "unknown functor", ".functor size("),
     ('r(i) :- opcode(i, op), match("all-(", op).', '"all-("', "not a regular expression", None),
+    ('r(i) :- opcode(i, op), match("a{x}", op).', '"a{x}"', "starts no count", None),
     (".functor f(n: number): number", "f", "no Python function", "functors="),
     (".output rr", "rr", "unknown relation", None),
 ]
