@@ -108,10 +108,7 @@ class _Fixpoint:
         rows = {name: len(store) for name, store in self._stores.items()}
         if 10 * sum(rows[name] for name in piecemeal) > sum(rows.values()):
             return None
-        least = 3 if self._stratum.is_linear() else 16
-        needed = (
-            _rows_that_pay(store, columns[name], least) for name, store in self._stores.items() if rows[name]
-        )
+        needed = (_rows_that_pay(store, columns[name]) for name, store in self._stores.items() if rows[name])
         if sum(rows.values()) < sum(needed):
             return None
         starts = {name: [Table(store.arity, list(store))] for name, store in self._stores.items()}
@@ -125,10 +122,10 @@ class _Fixpoint:
         return row_columns(self._outer, self._stratum)
 
 
-def _rows_that_pay(store: Store, column: int, least: float) -> float:
+def _rows_that_pay(store: Store, column: int) -> float:
     keys, values = store.distinct(other_columns(store.arity, column)), store.distinct((column,))
     sample = [row[column] for row in islice(store, 200)]
     is_numeric = all(type(value) is int and value >= 0 for value in sample)
     width = min(max(sample), max(1 << 16, 64 * values)) if is_numeric else values
     # A row takes about 800 bits of memory, and as much time as 4,000 bits.
-    return float(keys * max(least, width / (4000 if keys * width < 1 << 31 else 800)))
+    return float(keys * max(3, width / (4000 if keys * width < 1 << 31 else 800)))

@@ -17,10 +17,6 @@ class Stratum(dict[str, Definition]):
     def recursive_rules(self) -> Iterator[tuple[Definition, Rule]]:
         return ((d, rule) for d in self.values() for rule in d.relation.rules if self.recurses(rule))
 
-    def is_linear(self) -> bool:
-        rules = (rule for _, rule in self.recursive_rules())
-        return all(sum(atom.relation in self for atom in atoms(rule.body)) == 1 for rule in rules)
-
     def starting_clauses(self, context: Context, name: str) -> list[Clause]:
         """The rules of one relation that do not recurse, and may fire."""
         definition = self[name]
