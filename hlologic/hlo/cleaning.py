@@ -86,7 +86,12 @@ def _has_title(text: str) -> bool:
         return False
     header = text.find("HloModule ", start)
     before = text[start : max(start, header)]
-    return header >= 0 and not re.search(r"// -----|/\*|\] (?:parameter|constant)\(", before)
+    is_commented_out = "//" in before.rpartition("\n")[2]
+    return (
+        header >= 0
+        and not is_commented_out
+        and not re.search(r"// -----|/\*|\] (?:parameter|constant)\(", before)
+    )
 
 
 def _refuse_other_formats(text: str) -> None:

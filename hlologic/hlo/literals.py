@@ -13,12 +13,15 @@ _ELEMENT = re.compile(r"[^\s,{}()]++")
 _NUMBER = re.compile(
     r"-?(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+|inf|nan)|true|false|\.\.\."
 )
+_DIGITS = re.compile(r"[0-9]++")
 _BOOLEANS = {"true": 1, "false": 0}
 _INTEGRAL = ("pred", "signed", "unsigned")
 
 
 def check(shape: Shape, text: str) -> None:
     """Raise `Fault` unless `text` can be the value of a constant of this shape."""
+    if shape.element_type == "s32" and not shape.dimensions and len(text) < 10 and _DIGITS.fullmatch(text):
+        return  # the commonest constant by far
     elements = _elements(text)
     distinct = dict.fromkeys(elements)
     for element in distinct:

@@ -7,7 +7,6 @@ Nothing here reports a fault. At any line that is unusual or wrong it stops, hav
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from sys import intern
 
 from hlologic.hlo import attributes, heads
@@ -22,9 +21,11 @@ from hlologic.hlo.tokens import NAME
 # The lookahead passes over an instruction that may go on in the next line. The empty last choice makes
 # `finditer` stop at such a line, where it would otherwise search on.
 _LINE = re.compile(
-    rf"(ROOT |)%?({NAME}) = ([^ (][^ ]*+|{SHAPE}) ([a-z][a-z0-9\-]*+)"
-    rf"\((%?)([^()]*+|(?:[^()]++|{IN_PARENTHESES})*+)\)(.*+)\s*+(?![,{{(\[/<\-.0-9])|"
+    rf"(ROOT |)%?({NAME}) = ((?:[^ (][^ ]*+|{SHAPE}) [^ (]++)"
+    rf"\((?:%?({NAME})(?:\)|, %?({NAME})\))|([^()]*+|(?:[^()]++|{IN_PARENTHESES})*+)\))"
+    r"(.*+)\s*+(?![,{(\[/<\-.0-9])|"
 )
+_OPCODE = re.compile(r"[a-z][a-z0-9\-]*+")
 _COMPUTATION = re.compile(
     rf"(ENTRY |)%?({NAME}) (?:(?:\([^()\n]*+\)|{IN_PARENTHESES}) -> ([^ (][^ ]*+|{IN_PARENTHESES}) |)\{{\s*+(?!/)"
 )
@@ -32,8 +33,14 @@ _INDEX_COMMENT = re.compile(r", /\*index=[0-9]++\*/")
 _SMALL_NUMBERS = {str(number): number for number in range(1024)}
 _NOTABLE_KEYS = ROLES | INTEGER_KEYS | {CONTROL}
 
+_Operation = tuple[Shape, str, bool]
+"""What precedes the operands: the shape, the opcode, and whether a literal stands in their place."""
 _Tail = tuple[Attributes, tuple[Call, ...], list[str]]
 """What follows the operands: the attributes, and the callees and control predecessors among them."""
+
+
+class _Unusual(Exception):
+    """This line is for the careful path."""
 
 
 class PrintedText:
@@ -41,6 +48,7 @@ class PrintedText:
         self._builder = builder
         self._text = builder.document.text
         self._shapes = shapes
+        self._operations: dict[str, _Operation] = {}
         self._tails: dict[str, _Tail] = {}
 
     def computation_head(self, position: int) -> tuple[bool, str, Shape | None, int] | None:
@@ -55,44 +63,36 @@ class PrintedText:
 
     def instructions(self, scope: Scope, position: int) -> int:
         """Read as many instructions as are ordinary lines, and return where the next statement starts."""
-        builder, known_shapes, tails = self._builder, self._shapes, self._tails
+        builder, operations, tails, ids = self._builder, self._operations, self._tails, scope.ids
         names, opcodes, shapes = builder.names, builder.opcodes, builder.shapes
         all_operands, all_attributes, offsets = builder.operands, builder.attributes, builder.offsets
-        ids, parameters = scope.ids, scope.parameters
         operands: tuple[int, ...]
         i = len(names)
         try:
             for line in _LINE.finditer(self._text, position, builder.end):
-                root, name, shape_text, opcode, percent, inside, rest = line.groups()
+                root, name, operation, first, second, inside, rest = line.groups()
                 if not name or name in ids or (root and scope.root >= 0):
                     break
-                shape = known_shapes[shape_text]
+                shape, opcode, has_literal = operations.get(operation) or self._operation(operation)
                 if rest:
                     values, calls, before = tails.get(rest) or self._tail(rest)
                     control = before and tuple(dict.fromkeys([ids[p] for p in before]))
-                if opcode == "parameter" or opcode == "constant":
+                if has_literal:
                     operands = ()
                     number = _SMALL_NUMBERS.get(inside) if opcode == "parameter" else None
-                    if number is not None and number not in parameters and not percent:
-                        parameters[number] = i
+                    if number is not None and number not in scope.parameters:
+                        scope.parameters[number] = i
                         builder.literals[i] = inside
-                    elif (shape, inside) in builder.good_literals and opcode == "constant" and not percent:
+                    elif opcode == "constant" and (shape, inside) in builder.good_literals:
                         builder.literals[i] = inside
-                    elif "/" in inside or inside.count("{") != inside.count("}"):
-                        break
                     else:
-                        builder.add_literal(scope, i, opcode, shape, percent + inside.strip())
-                elif inside in ids:
-                    operands = (ids[inside],)
+                        builder.add_literal(scope, i, opcode, shape, self._literal(line))
+                elif second:
+                    operands = (ids[first], ids[second])
+                elif first:
+                    operands = (ids[first],)
                 else:
-                    listed = inside.split(", %" if percent else ", ")
-                    try:
-                        if len(listed) == 2:
-                            operands = (ids[listed[0]], ids[listed[1]])
-                        else:
-                            operands = tuple(map(ids.__getitem__, listed))
-                    except KeyError:
-                        operands = self._spelled_out_operands(scope, line) if inside or percent else ()
+                    operands = self._operand_list(scope, inside, line)
                 if rest:
                     all_attributes.append(values)
                     if calls:
@@ -105,31 +105,51 @@ class PrintedText:
                     scope.root = i
                 ids[name] = i
                 names.append(name)
-                opcodes.append(intern(opcode))
+                opcodes.append(opcode)
                 shapes.append(shape)
                 all_operands.append(operands)
                 offsets.append(position)
                 position = line.end()
                 i += 1
-        except (Fault, KeyError):
+        except (_Unusual, Fault, KeyError):
             pass
         return position
 
-    def _spelled_out_operands(self, scope: Scope, line: re.Match[str]) -> tuple[int, ...]:
-        """Operands among shapes, comments or other spacing."""
-        if "[" not in line[6]:
-            listed = _INDEX_COMMENT.sub(", ", line[6]).split(", %" if line[5] else ", ")
-            with suppress(KeyError):
-                return tuple(map(scope.ids.__getitem__, listed))
-        references = heads.match_operands(self._text, line.start(5), line.end(6), self._shapes)
+    def _operation(self, text: str) -> _Operation:
+        shape, _, opcode = text.rpartition(" ")
+        if not _OPCODE.fullmatch(opcode):
+            raise _Unusual
+        found = self._operations[text] = (
+            self._shapes[shape],
+            intern(opcode),
+            opcode in ("parameter", "constant"),
+        )
+        return found
+
+    def _literal(self, line: re.Match[str]) -> str:
+        literal = self._text[line.end(3) + 1 : line.start(7) - 1]
+        if "/" in literal or literal.count("{") != literal.count("}"):
+            raise _Unusual
+        return literal.strip()
+
+    def _operand_list(self, scope: Scope, inside: str, line: re.Match[str]) -> tuple[int, ...]:
+        """No operand, more than two, or any among shapes, comments or other spacing."""
+        if "[" not in inside:
+            listed = _INDEX_COMMENT.sub(", ", inside) if "/" in inside else inside
+            names = listed[1:].split(", %") if listed.startswith("%") else listed.split(", ")
+            try:
+                return tuple(map(scope.ids.__getitem__, names)) if inside else ()
+            except KeyError:
+                pass
+        references = heads.match_operands(self._text, *line.span(6), self._shapes)
         if references is None or scope.invents_parameters:
-            raise Fault("")
+            raise _Unusual
         return tuple([self._builder.resolve(scope, reference) for reference in references])
 
     def _tail(self, text: str) -> _Tail:
         values = attributes.split_printed(text)
         if values is None:
-            raise Fault("")
+            raise _Unusual
         callees = self._builder.computation_ids
         calls: list[Call] = []
         control: list[str] = []
@@ -139,7 +159,7 @@ class PrintedText:
             value = values[key]
             if key in INTEGER_KEYS:
                 if not (value.isdigit() and value.isascii() and len(value) < 20):
-                    raise Fault("")
+                    raise _Unusual
             elif key == CONTROL:
                 control = _names(value)
             elif key in LIST_ROLES:
@@ -152,5 +172,5 @@ class PrintedText:
 
 def _names(value: str) -> list[str]:
     if not value.startswith("{"):
-        raise Fault("")
+        raise _Unusual
     return [name.strip().removeprefix("%") for name in value[1:-1].split(",")]

@@ -14,7 +14,7 @@ from hlologic.inputs import dumps
 
 STANDARD_INPUT = "<stdin>"
 GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK = 1 << 22
+_CHUNK = 1 << 16
 
 
 class Content(NamedTuple):

@@ -33,8 +33,8 @@ def find_files(path: str | os.PathLike[str], *, every_stage: bool = False) -> li
         return [top]
     files: list[str] = []
     stablehlo: list[str] = []
-    # What cannot be read is listed too, so that reading it reports the reason.
-    for folder, subfolders, names in os.walk(top, onerror=lambda error: files.append(error.filename)):
+    unreadable: list[OSError] = []
+    for folder, subfolders, names in os.walk(top, onerror=unreadable.append):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         for family in dumps.modules(names).values():
             held = (file.name for file in reversed(family) if _is_dumped_hlo(folder, file))
@@ -49,6 +49,7 @@ def find_files(path: str | os.PathLike[str], *, every_stage: bool = False) -> li
                     stablehlo.append(file)
                 elif plain.endswith(".txt") and ((head := _head(file)) is None or _HEADER.search(head)):
                     files.append(file)
+    files += [error.filename for error in unreadable]  # Reading these reports the reason.
     # In a dump, StableHLO is a further copy of what the HLO files hold.
     if not any(dumps.is_dump_file(os.path.basename(file)) for file in files):
         files += [file for file in stablehlo if is_stablehlo(_head(file) or "module @unreadable")]

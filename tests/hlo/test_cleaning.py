@@ -87,6 +87,11 @@ def test_instructions_above_a_module_are_not_passed_over_in_silence():
     assert [warning.line for warning in module.warnings] == [2]
 
 
+def test_a_header_in_a_comment_is_no_header():
+    (module,) = hlo.read_modules("ENTRY e {\n // CHECK: HloModule m\n a = f32[] parameter(0)\n}")
+    assert module.name == "module_e"
+
+
 def test_an_edit_goes_before_a_trailing_comment():
     (module,) = hlo.read_modules("ENTRY e {\n a = f32[] parameter(0),\n   x=1 // note\n}")
     edited = module.document.edited([hlo.set_attribute(module, 0, "y", "2")])
