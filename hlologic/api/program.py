@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hlologic.api.rows import Rows
@@ -64,7 +64,7 @@ class Program:
         program = for_one_run(compiled.program, rows.values())
         return Results(compiled, Engine(program, sources, self._limits))
 
-    def _rows(self, name: str, given: Any, cautions: list[RuleError]) -> list[Row]:
+    def _rows(self, name: str, given: Any, cautions: list[RuleError]) -> Collection[Row]:
         compiled, relation = self._compiled, _relation(self._compiled, name)
         if name in compiled.templates:
             raise relation.span.error(RuleError, f"`{name}` is `inline`, so it takes no facts")

@@ -10,7 +10,7 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
@@ -101,7 +101,7 @@ def _compile(args: argparse.Namespace) -> Compiled:
 
 def _read_facts(
     compiled: Compiled, outputs: list[Directive], folder: str, warn: Warn
-) -> dict[str, list[Row]]:
+) -> dict[str, Collection[Row]]:
     """Of the inputs that some output depends on."""
     from hlologic.datalog.fact_files import parse_facts
     from hlologic.datalog.limits import MAX_FACT_BYTES
@@ -109,7 +109,7 @@ def _read_facts(
     from hlologic.datalog.text import read_stream, read_text
 
     needed = dependencies(compiled.program.relations, [directive.relation for directive in outputs])
-    facts: dict[str, list[Row]] = {}
+    facts: dict[str, Collection[Row]] = {}
     for kind, key, parameters, span in compiled.directives:
         if kind != "input" or key not in needed:
             continue
@@ -125,7 +125,7 @@ def _read_facts(
                 )
             text = read_text(path, MAX_FACT_BYTES)
         rows = parse_facts(text, path, compiled.program.relations[key], compiled, parameters, warn)
-        facts[key] = list(dict.fromkeys(facts[key] + rows)) if key in facts else rows
+        facts[key] = list(dict.fromkeys(chain(facts[key], rows))) if key in facts else rows
     return facts
 
 

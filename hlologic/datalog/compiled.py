@@ -49,6 +49,8 @@ class Directive(NamedTuple):
 
 
 PRIMITIVES: tuple[Kind, ...] = ("number", "symbol", "unsigned", "float")
+_PRIMITIVE_NAMES: dict[str, str] = {name: name for name in PRIMITIVES}
+_PRIMITIVE_TYPES: dict[str, Type] = {name: Type(name, ((name,),)) for name in PRIMITIVES}
 
 
 class Compiled(NamedTuple):
@@ -62,9 +64,9 @@ class Compiled(NamedTuple):
     sealed: frozenset[str] = frozenset()
     """The keys of the library's relations."""
     templates: Mapping[str, Relation] = {}
-    """`inline` relations, with their rules as they are before the check for safety."""
-    type_names: Mapping[str, str] = {name: name for name in PRIMITIVES}
-    types: Mapping[str, Type] = {name: Type(name, ((name,),)) for name in PRIMITIVES}
+    """The `inline` relations. Those that are not also in the program leave columns for their users to bind."""
+    type_names: Mapping[str, str] = _PRIMITIVE_NAMES
+    types: Mapping[str, Type] = _PRIMITIVE_TYPES
     branches: Mapping[str, Branch] = {}
     signatures: Mapping[str, Signature] = {}
     """The visible declared functors, by name."""

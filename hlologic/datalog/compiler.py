@@ -34,7 +34,7 @@ from hlologic.datalog.parser import parse_program
 from hlologic.datalog.python_values import checked_functor
 from hlologic.datalog.safety import Safety
 from hlologic.datalog.strata import check_strata, components
-from hlologic.datalog.terms import atoms
+from hlologic.datalog.terms import atoms, variables
 from hlologic.datalog.values import Value
 from hlologic.errors import RuleError
 from hlologic.source import Span
@@ -194,6 +194,10 @@ class _Layer:
             sorted(scope.own, key=declared.__contains__),
             scope.relations if extends else scope.own,
         )
+        for kind, key, _, span in self.directives if base.sealed else ():
+            if kind != "pragma" and (kind != "input" or key not in base.sealed):
+                hint = "ask for a relation with a query, and write facts as clauses"
+                scope.warn(span, f"`.{kind}` does nothing outside `hlologic run`", hint)
         hidden = {key for key in declared if self.library and has_tag(docs[key], "internal")}
         return Compiled(
             program=CheckedProgram(scope.relations, scope.functors),
@@ -234,12 +238,18 @@ class _Layer:
                     RuleError, f"`{written(key)}` is recursive, so it cannot be `inline`"
                 )
             drafts = self._inlined(self.drafts.pop(key))
-            rules = tuple(Rule(draft.heads[0], tuple(draft.body), draft.span) for draft in drafts)
-            self.templates[key] = own[key]._replace(rules=rules)
             try:
-                own[key] = self._with_clauses(own[key], drafts)
+                # Its witnesses are settled here, where no caller can bind them.
+                self.templates[key] = own[key] = self._with_clauses(own[key], drafts)
             except RuleError:  # Ungrounded: each use must bind what its rules do not.
-                del own[key]
+                rules = tuple(self._ungrounded_rule(draft) for draft in drafts)
+                self.templates[key] = own.pop(key)._replace(rules=rules)
+
+    def _ungrounded_rule(self, draft: _Draft) -> Rule:
+        (head,), body, places, span = draft
+        return Rule(
+            head, Safety(places, span, self.serials).settle(body, head.args, variables(head.args)), span
+        )
 
     def _inlined(self, drafts: Sequence[_Draft]) -> Sequence[_Draft]:
         if not self.templates:

@@ -18,6 +18,8 @@ from hlologic.errors import RuleError
 
 Warn = Callable[[RuleError], None]
 _ROWS_PER_CHUNK = 10_000
+_DIGITS_TO_ZERO = bytes.maketrans(b"-123456789", b"0" * 10)
+_WORTH_IMPORTING_JSON = 50_000  # Characters.
 
 
 def fact_source(rows: Collection[Row]) -> FactSource:
@@ -30,8 +32,8 @@ def _delimiter(parameters: Mapping[str, str]) -> str:
 
 def parse_facts(
     text: str, file: str, relation: Relation, compiled: Compiled, parameters: Mapping[str, str], warn: Warn
-) -> list[Row]:
-    """Each row once, in the file's order."""
+) -> Collection[Row]:
+    """Each row once. Rows with symbols keep the file's order, which `ord` follows."""
     delimiter, quoted = _delimiter(parameters), parameters.get("rfc4180") == "true" and '"' in text
     columns, first_line = relation.columns, 1
     text = text if quoted else normalize(text)
@@ -79,7 +81,25 @@ def parse_facts(
     return list(dict.fromkeys(rows))
 
 
-def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> list[Row] | None:
+def _parse_integers(text: str, delimiter: str, width: int) -> set[Row] | None:
+    """Lines of plain integers, as one JSON array: its reader makes no string for each of them."""
+    import json
+
+    masked = text.encode().translate(_DIGITS_TO_ZERO)
+    if not _is_grid(masked.translate(None, b"0"), delimiter, width) or b"0" * (MAX_DIGITS + 1) in masked:
+        return None
+    try:
+        values = iter(json.loads(f"[{text[:-1]}]".replace(delimiter, ",").replace("\n", ",")))
+    except ValueError:
+        return None
+    return set(zip(*[values] * width, strict=True))
+
+
+def _is_grid(separators: bytes, delimiter: str, width: int) -> bool:
+    return separators == (delimiter * (width - 1) + "\n").encode() * (len(separators) // width)
+
+
+def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> Collection[Row] | None:
     """A column at a time. Anything irregular gives None, and is left to the loop that can name a line."""
     width = len(relation.columns)
     if (
@@ -88,9 +108,13 @@ def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> list[Row] |
         or any(c.kind in ("record", "adt") for c in relation.columns)
     ):
         return None
+    integers = len(text) > _WORTH_IMPORTING_JSON and all(
+        column.kind == "number" for column in relation.columns
+    )
+    if integers and (rows := _parse_integers(text, delimiter, width)):
+        return rows
     others = bytes(byte for byte in range(256) if byte not in (ord(delimiter), ord("\n")))
-    skeleton = text.encode().translate(None, others)
-    if skeleton != (delimiter * (width - 1) + "\n").encode() * (len(skeleton) // width):
+    if not _is_grid(text.encode().translate(None, others), delimiter, width):
         return None
     cells = text[:-1].replace("\n", delimiter).split(delimiter)
     plain = text.isascii() and "_" not in text

@@ -45,7 +45,7 @@ def _remainder(a: int, b: int) -> int:
 
 def _power(a: int, b: int) -> int:
     if b < 0:
-        return _divide(1, a) ** (2 + b % 2)
+        return _divide(1, a) if b % 2 else abs(_divide(1, a))
     if abs(a) > 1 and (b > MAX_POWER_BITS or b * math.log2(abs(a)) > MAX_POWER_BITS):
         raise OverflowError(f"the result of `^` has more than {MAX_POWER_BITS:,} bits")
     return int(a**b)

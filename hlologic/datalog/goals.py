@@ -20,7 +20,7 @@ from hlologic.datalog.lowering import Lowering, Resolver
 from hlologic.datalog.parser import parse_goal
 from hlologic.datalog.python_values import from_python
 from hlologic.datalog.safety import Safety
-from hlologic.datalog.terms import Substitution
+from hlologic.datalog.terms import substituting
 from hlologic.datalog.text import normalize
 from hlologic.errors import RuleError
 
@@ -65,10 +65,13 @@ def compile_goal(
         typing, body, given = _typed(scope, alternative, wanted, bindings, resolve is not None)
         lowering = Lowering(typing, serials, resolve)
         values = {name: _value(lowering, name, constant) for name, constant in given.items()}
-        lowered = Substitution(lambda var: values.get(var.name, var)).body(lowering.body(body))  # noqa: B023
+        lowered = lowering.body(body)
         equations = [s.Comparison("=", (wanted[name], value), span) for name, value in given.items()]
         advise(scope, Context(), [*body, *equations], (), lowered)
-        lowered += tuple(Compare("=", Var(name), value, span) for name, value in values.items())
+        lowered = [
+            *substituting(values).body(lowered),
+            *(Compare("=", Var(n), v, span) for n, v in values.items()),
+        ]
         for expanded in inliner.expand(lowered, span):
             bodies.append(Safety(lowering.places, span, serials).settle(expanded, list(map(Var, wanted))))
         for name, variable in wanted.items():

@@ -23,7 +23,7 @@ from hlologic.datalog.core import (
 )
 from hlologic.datalog.hints import written
 from hlologic.datalog.lowering import OPPOSITES
-from hlologic.datalog.terms import Substitution, inner_variables, own_terms, variables
+from hlologic.datalog.terms import Substitution, inner_variables, own_terms, substituting, variables
 from hlologic.errors import LimitError, RuleError
 from hlologic.source import Span
 
@@ -104,9 +104,7 @@ def _opposite(body: list[Literal], atom: Atom, span: Span) -> Bodies:
     while definition := next(_definitions(body, known), None):
         equation, name, value = definition
         rest = [literal for literal in body if literal is not equation]
-        body = list(
-            Substitution(lambda var, name=name, value=value: value if var.name == name else var).body(rest)
-        )  # type: ignore[misc]
+        body = list(substituting({name: value}).body(rest))
     result: Bodies = []
     for literal in body:
         if not isinstance(literal, Atom | Negation | Compare) or not known.issuperset(

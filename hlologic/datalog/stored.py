@@ -55,7 +55,7 @@ def _decode(node: Any) -> Any:
     code, fields = node
     if type(node) is list:
         fields = [field if type(field) in _SCALARS else _decode(field) for field in fields]
-    return record(*fields) if code is None else tuple.__new__(_CLASSES[code], fields)  # type: ignore[type-var]
+    return record(*fields) if code is None else tuple.__new__(_CLASSES[code], fields)
 
 
 class _Relations(Mapping[str, Relation]):

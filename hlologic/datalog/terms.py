@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from hlologic.datalog.core import Aggregate, Atom, Call, Compare, Generate, Literal, Negation, Pack, Term, Var
 
@@ -85,3 +85,7 @@ class Substitution:
             body=self.body(literal.body),
             outer=tuple(variables(self.terms(map(Var, literal.outer)))),
         )
+
+
+def substituting(values: Mapping[str, Term]) -> Substitution:
+    return Substitution(lambda var: values.get(var.name, var))

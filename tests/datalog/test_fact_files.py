@@ -11,7 +11,7 @@ PROGRAM = compiled("""
 .type List = [head: symbol, tail: List]
 .type Tree = Leaf {} | Node {left: Tree, n: number}
 .decl pair(a: number, b: symbol) .decl real(u: unsigned, f: float) .decl word(s: symbol) .decl flag()
-.decl nest(l: List, t: Tree)
+.decl edge(a: number, b: number) .decl nest(l: List, t: Tree)
 """)
 RELATIONS = PROGRAM.program.relations
 
@@ -73,6 +73,26 @@ def test_a_bad_line_is_named(name, text, line, cause):
     with pytest.raises(RuleError, match=cause) as caught:
         read(name, text)
     assert (caught.value.file, caught.value.line) == ("a.facts", line)
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ("-5\t" + "9" * 30, (-5, 10**30 - 1)),
+        ("007\t+1", (7, 1)),
+        ("1.5\t2", None),
+        ("1\t", None),
+        ("1,2", None),
+    ],
+)
+def test_a_large_file_of_integers_is_read_as_a_small_one_is(line, row):
+    rows = {(n, -n) for n in range(8000)}
+    text = "".join(f"{a}\t{b}\n" for a, b in rows) + line
+    if row:
+        assert read("edge", text) == rows | {row}
+    else:
+        with pytest.raises(RuleError, match="facts:8001"):
+            read("edge", text)
 
 
 def test_an_unclosed_quote_is_named():

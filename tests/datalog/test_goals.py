@@ -77,5 +77,5 @@ def test_a_string_is_no_opaque_value_without_a_resolver():
 def test_a_goal_gets_warnings():
     warnings = []
     compile_goal(LIBRARY, 'opcode(i, "all_reduce")', warnings=warnings)
-    compile_goal(LIBRARY, "opcode(i, op)", {"op": "Add"}, warnings=warnings)
+    compile_goal(LIBRARY, "opcode(i, op), opcode(j, op)", {"op": "Add"}, warnings=warnings)
     assert [warning.hint for warning in warnings] == ['did you mean "all-reduce"?', 'did you mean "add"?']

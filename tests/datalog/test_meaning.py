@@ -178,6 +178,7 @@ BIG = ".decl big(n: number) inline big(n) :- n > 2; n = 1.\n"
     ("text", "expected"),
     [
         (BIG + "r(x) :- b(x), big(x).", {1, 3}),
+        (".decl top(w: number) inline top(w) :- _ = max y : a(w, y). r(x) :- b(x), top(x).", {1}),
         (BIG + "r(x) :- b(x), !big(x).", {2}),
         (BIG + "r(x) :- b(x), !big(x + 1).", {1}),
         (BIG + ".decl small(n: number) inline small(n) :- !big(n). r(x) :- b(x), small(x).", {2}),

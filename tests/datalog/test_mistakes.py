@@ -97,6 +97,7 @@ def test_a_mistake_gets_its_place_cause_and_fix(text, place, cause, fix):
         ('r(i) :- cheap(i), !opcode(i, "zzz").', '"zzz"', 'as("zzz", symbol)'),
         ("r(i) :- opcode(i, _), operand(j, _, _).", "operand", "misspelt"),
         (".decl cheap(i: Instruction)", "cheap", "remove the `.decl`"),
+        (".input r", "r", "write facts as clauses"),
     ],
 )
 def test_a_legal_but_doubtful_rule_gets_a_warning(text, place, fix):
