@@ -35,6 +35,17 @@ ROLES = LIST_ROLES | {
 CONTROL = "control-predecessors"
 INTEGER_KEYS = frozenset(("index", "channel_id"))
 
+# XLA's parser works out the shapes of these itself, whatever is written.
+_SHAPE_IGNORED = (
+    "send",
+    "send-done",
+    "recv",
+    "recv-done",
+    "infeed",
+    "outfeed",
+    "after-all",
+    "add-dependency",
+)
 _REQUIRED = {
     "while": ("condition", "body"),
     "fusion": ("calls",),
@@ -142,13 +153,17 @@ class Builder:
                 parameter = Expression(shape, "parameter", (), str(len(scope.parameters)), offset)
                 return self.add(scope, name, parameter, offset)
             raise self._undefined(what, name, offset)
-        if shape and shape is not self.shapes[i] and shape.plain_text != self.shapes[i].plain_text:
+        if shape and shape is not self.shapes[i] and self._contradicts(shape, i):
             raise Fault(
                 f"the operand {quoted(name)} is written with the shape {quoted(shape.plain_text)}, "
                 f"but its definition has {quoted(self.shapes[i].plain_text)}",
                 offset,
             )
         return i
+
+    def _contradicts(self, repeated: Shape, i: int) -> bool:
+        """Whether a shape written for an instruction elsewhere differs from that of its definition."""
+        return not (repeated.is_compatible(self.shapes[i]) or self.opcodes[i] in _SHAPE_IGNORED)
 
     def _undefined(self, what: str, name: str, offset: int) -> Fault:
         subject = f"the {what} {quoted(name)}"
@@ -200,7 +215,7 @@ class Builder:
         self._order += scope.ids.values()
         root = scope.root if scope.root >= 0 else self._order[-1]
         shape = self.shapes[root]
-        if result and result is not shape and result.plain_text != shape.plain_text:
+        if result and result is not shape and self._contradicts(result, root):
             raise Fault(
                 f"the signature of {quoted(name)} gives the result shape {quoted(result.plain_text)}, "
                 f"but its root has {quoted(shape.plain_text)}",

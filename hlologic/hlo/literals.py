@@ -32,7 +32,7 @@ def check(shape: Shape, text: str) -> None:
     kind = ELEMENT_TYPES[shape.element_type].kind
     given = len(elements) // 2 if kind == "complex" else len(elements)
     # XLA's own tests give arrays a lone value, and its parser lets that pass.
-    is_lone_value = given == 1 and "{" not in text
+    is_lone_value = 1 in (given, len(elements)) and "{" not in text
     if given != shape.element_count and not shape.dynamic and not is_lone_value:
         raise Fault(f"the constant has {given} elements, but {shape.plain_text} has {shape.element_count}")
     if kind in _INTEGRAL:
@@ -59,6 +59,8 @@ def _integer_value(element_type: str, text: str) -> int:
     value = _BOOLEANS[text] if kind == "pred" and text in _BOOLEANS else maybe_integer(text)
     if value is None:
         raise Fault(f"{quoted(text)} is not a value of the type {element_type}")
+    if kind == "pred":
+        return int(value != 0)
     low = -(1 << bits - 1) if kind == "signed" else 0
     if bits == 64 and -(1 << 63) <= value < 1 << 64:
         return (value - low) % (1 << 64) + low  # XLA reads 64 bits, and lets the type give them a sign.

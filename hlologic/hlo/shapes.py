@@ -132,6 +132,15 @@ class Shape:
         bits = self.layout.element_size or max(8, ELEMENT_TYPES[self.element_type].bits)
         return (self.element_count * bits + 7) // 8
 
+    def is_compatible(self, other: Shape) -> bool:
+        """Whether the two agree but for layouts. `?` agrees with any size."""
+        return self.plain_text == other.plain_text or (
+            self.element_type == other.element_type
+            and (len(self.dimensions), len(self.elements)) == (len(other.dimensions), len(other.elements))
+            and all(m == n or None in (m, n) for m, n in zip(self.dimensions, other.dimensions, strict=True))
+            and all(map(Shape.is_compatible, self.elements, other.elements))
+        )
+
     def leaves(self) -> Iterator[tuple[tuple[int, ...], Shape]]:
         """Yield each shape within this one that is not a tuple, with the indices that lead to it."""
         pending: list[tuple[tuple[int, ...], Shape]] = [((), self)]

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from hlologic import hlo
@@ -89,9 +91,19 @@ PLACES = [
 FILLERS = [" ", "a", "0", "(", "{", "'", "\\", "/*", '\\"', "a = ", ") -> "]
 
 
+@pytest.fixture
+def no_hang():
+    """Linear patterns need a fraction of a second of CPU for a test here, and a quadratic one half a minute."""
+    before = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("a pattern is worse than linear"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 12)
+    yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, before)
+
+
+@pytest.mark.usefixtures("no_hang")
 @pytest.mark.parametrize("place", range(len(PLACES)))
 def test_no_pattern_is_quadratic_on_a_long_line(place):
-    """At this length a quadratic pattern takes minutes, which shows as a test that does not end."""
     for filler in FILLERS:
         text = PLACES[place].replace("@", filler * (100_000 // len(filler)))
         try:

@@ -98,6 +98,16 @@ def test_keywords_and_opcodes_can_be_names():
     assert module.name == "module_ENTRY"
 
 
+def test_a_repeated_shape_may_differ_where_xla_allows_it():
+    module = read("""ENTRY e () -> (f32[2], token[]) {
+      a = f32[?,3]{0,1} parameter(0)
+      b = f32[2,3] abs(f32[2,3]{1,0} a)
+      c = (f32[2], u32[]) recv(after-all()), channel_id=1
+      d = f32[2] recv-done((f32[2], u32[], token[]) c), channel_id=1
+    }""")
+    assert operand_names(module, "b") + operand_names(module, "d") == ["a", "c"]
+
+
 def test_bare_instructions_get_parameters_and_a_warning():
     module = read("%s = f32[2] add(f32[2] %a, f32[2] %b)\n%t = f32[2] negate(%s)")
     assert module.opcodes == ["parameter", "parameter", "add", "negate"]
