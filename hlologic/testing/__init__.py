@@ -1,0 +1,1 @@
+"""Tools for testing code against the analyses. They need the `testing` extra."""

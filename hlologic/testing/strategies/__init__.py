@@ -1,0 +1,17 @@
+"""Hypothesis strategies for valid HLO, as text.
+
+    @given(modules())
+    def test_my_analysis(text):
+        db = hlologic.loads(text)
+
+    @given(groups())
+    def test_my_group_analysis(texts):
+        db = hlologic.loads(*texts)
+
+No name repeats within a module or a group, so a name alone identifies an instruction.
+"""
+
+from hlologic.testing.strategies._groups import groups
+from hlologic.testing.strategies._modules import counted_loops, modules
+
+__all__ = ["counted_loops", "groups", "modules"]

@@ -1,0 +1,131 @@
+"""Strategies for single modules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import count
+from typing import TypeVar
+
+from hypothesis import strategies as st
+
+from hlologic.testing.strategies._render import MIRRORED, OPCODES, module_text
+from hlologic.testing.strategies._steps import Call, Conditional, Counter, Loop, Operation, Source, Step, Trim
+
+INTEGER_TYPES = ("s32", "s8", "s16", "s64", "u8", "u16", "u32", "u64")
+DIMENSIONS = st.sampled_from([(2, 2), (), (2,), (2, 3), (2, 2, 2)])
+INPUTS = st.integers(0, 7)
+T = TypeVar("T")
+
+
+def sequences(elements: st.SearchStrategy[T], max_size: int) -> st.SearchStrategy[tuple[T, ...]]:
+    """Like `lists`, for elements that take many draws.
+
+    Hypothesis deletes only a few draws at a time, so it cannot delete such an element. Here the simplest element
+    is a gap of one draw, to which any other can shrink.
+    """
+    slots = st.integers(0, 7).flatmap(lambda kept: st.tuples(elements) if kept else st.just(()))
+    return st.lists(slots, max_size=max_size).map(lambda drawn: tuple(x for slot in drawn for x in slot))
+
+
+def modules(
+    *,
+    max_steps: int = 12,
+    max_depth: int = 2,
+    control_edges: bool = True,
+    layouts: bool = True,
+    devices: bool = True,
+    loops: bool = True,
+    calls: bool = True,
+) -> st.SearchStrategy[str]:
+    """The text of a valid module.
+
+    The entry has at most `max_steps` operations, of one to a few instructions each, and loops, calls, fusions and
+    conditionals nest `max_depth` deep. Each flag switches one feature off. With `layouts`, an operation may have
+    another layout than its operands, as before layout assignment. Loops are those of `counted_loops`.
+    """
+    trims = st.just(Trim()) | st.builds(
+        Trim,
+        layout=st.sampled_from(range(4)) if layouts else st.just(0),
+        after=st.lists(INPUTS, max_size=2 * control_edges).map(tuple),
+        device=st.sampled_from([None, None, None, 0, 1]) if devices else st.none(),
+    )
+    return _texts(_step_lists(trims, max_steps, max_depth, loops, calls))
+
+
+def counted_loops(*, types: Sequence[str] = INTEGER_TYPES, max_depth: int = 2) -> st.SearchStrategy[str]:
+    """The text of a valid module that is one counted loop, with others nested in it up to `max_depth` deep.
+
+    A counter has one of `types`, and any start, bound, comparison and constant step. Most loops end after a few
+    trips, but some run no trip, wrap around, or never end.
+    """
+    if not types or not set(types) <= set(INTEGER_TYPES):
+        raise ValueError(f"types must be some of {', '.join(INTEGER_TYPES)}, not {types!r}")
+    if max_depth < 1:
+        raise ValueError(f"max_depth must be at least 1, not {max_depth}")
+    bodies: st.SearchStrategy[tuple[Step, ...]] = st.just(())
+    for _ in range(max_depth):
+        loop = st.builds(Loop, counters(types), bodies, st.just(()), st.none() | INPUTS, st.just(Trim()))
+        bodies = sequences(loop, 2)
+    return _texts(st.tuples(loop))
+
+
+def _texts(step_lists: st.SearchStrategy[tuple[Step, ...]]) -> st.SearchStrategy[str]:
+    return step_lists.map(lambda steps: module_text("generated", steps, count(1)))
+
+
+@st.composite
+def counters(draw: st.DrawFn, types: Sequence[str] = INTEGER_TYPES) -> Counter:
+    element_type = draw(st.sampled_from(types))
+    size = 2 ** int(element_type[1:])
+    low = -size // 2 if element_type.startswith("s") else 0
+
+    def wrapped(value: int) -> int:
+        return (value - low) % size + low
+
+    # Values gather around zero and the ends of the type, and all wrap into it, so that a change of type while
+    # shrinking leaves the other draws valid.
+    small = st.integers(-20, 20)
+    near = st.sampled_from([0, 0, 0, size // 2])
+    start = wrapped(draw(near) + draw(small))
+    direction = draw(st.sampled_from(list(MIRRORED)))
+    update = draw(st.sampled_from(["add", "subtract"]))
+    # Small positive draws head for the bound, whichever way the comparison and the update point.
+    towards = -1 if direction in ("GT", "GE") else 1
+    distance = draw(st.integers(0, 30) | st.integers(0, 30) | small | st.integers(0, size - 1))
+    stride = draw(
+        st.integers(1, 4) | st.integers(1, 7) | st.integers(1, 7) | small | st.integers(0, size - 1)
+    )
+    step = wrapped(stride * towards * (1 if update == "add" else -1))
+    bound = wrapped(start + towards * distance)
+    return Counter(
+        element_type, start, direction, bound, update, step, draw(st.booleans()), draw(st.booleans())
+    )
+
+
+def _step_lists(
+    trims: st.SearchStrategy[Trim], max_steps: int, depth: int, loops: bool, calls: bool
+) -> st.SearchStrategy[tuple[Step, ...]]:
+    def operations(opcodes: Sequence[str]) -> st.SearchStrategy[Step]:
+        return st.builds(Operation, st.sampled_from(opcodes), INPUTS, INPUTS, trims)
+
+    # The repeats weight the choice towards operations that join paths, and towards matrix products.
+    choices = [
+        operations(OPCODES),
+        st.builds(Source, DIMENSIONS, trims),
+        operations(OPCODES[3:]),
+        operations(["add", "dot"]),
+    ]
+    nested: list[st.SearchStrategy[Step]] = []
+    if depth > 0:
+        bodies = _step_lists(trims, min(max_steps, 3), depth - 1, loops, calls)
+        if loops:
+            nested.append(st.builds(Loop, counters(), bodies, st.just(()), st.none() | INPUTS, trims))
+        if calls:
+            fusable = operations([opcode for opcode in OPCODES if opcode != "rng"])
+            fused = sequences(fusable, 3)
+            nested += [
+                st.builds(Call, st.just("call"), bodies, INPUTS, st.booleans(), trims),
+                st.builds(Call, st.just("fusion"), fused, INPUTS, st.just(False), trims),
+                st.builds(Conditional, st.lists(bodies, min_size=1, max_size=2).map(tuple), INPUTS, trims),
+            ]
+    return sequences(st.one_of(choices + nested), max_steps)

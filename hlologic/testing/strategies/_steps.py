@@ -1,0 +1,87 @@
+"""What the strategies draw: a computation as a list of steps.
+
+Any list of steps makes a valid computation, because a step names its inputs by numbers that are taken modulo the
+values on offer. Hypothesis can therefore drop or simplify any step while it shrinks.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+Dimensions = tuple[int, ...]
+
+
+class Trim(NamedTuple):
+    """What any instruction may carry besides its operands."""
+
+    layout: int = 0
+    """Which order of the axes; 0 is the default one."""
+    after: tuple[int, ...] = ()
+    """Control predecessors."""
+    device: int | None = None
+
+
+class Source(NamedTuple):
+    """A parameter, or a constant where the computation can take no more parameters."""
+
+    dimensions: Dimensions
+    trim: Trim = Trim()
+
+
+class Operation(NamedTuple):
+    opcode: str
+    first: int
+    second: int
+    trim: Trim = Trim()
+
+
+class Counter(NamedTuple):
+    """`for (i = start; i <direction> bound; i = i <update> step)` in the integer type `type`."""
+
+    type: str = "s32"
+    start: int = 0
+    direction: str = "LT"
+    bound: int = 2
+    update: str = "add"
+    step: int = 1
+    bound_first: bool = False
+    """The comparison is written the other way round, with the same meaning."""
+    bound_carried: bool = False
+    """The bound travels in the loop's state."""
+
+
+class Loop(NamedTuple):
+    counter: Counter = Counter()
+    body: tuple[Step, ...] = ()
+    condition: tuple[Step, ...] = ()
+    carry: int | None = None
+    """An array that goes round the loop, ahead of the counter."""
+    trim: Trim = Trim()
+
+
+class Call(NamedTuple):
+    opcode: str
+    body: tuple[Step, ...]
+    argument: int = 0
+    twice: bool = False
+    """A second instruction calls the same computation."""
+    trim: Trim = Trim()
+
+
+class Conditional(NamedTuple):
+    branches: tuple[tuple[Step, ...], ...]
+    argument: int = 0
+    trim: Trim = Trim()
+
+
+class Transfer(NamedTuple):
+    """A `send` or `recv` with its done half, or an `all-reduce`."""
+
+    opcode: str
+    channel: int
+    dimensions: Dimensions = ()
+    device: int | None = None
+    done_device: int | None = None
+
+
+Step = Source | Operation | Loop | Call | Conditional | Transfer
