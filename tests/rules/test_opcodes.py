@@ -1,0 +1,38 @@
+import hlologic
+from tests.rules.comparing import named
+
+MODULE = """
+sum {
+  a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT total = f32[] add(a, b)
+}
+draw {
+  low = f32[] parameter(0)
+  ROOT noise = f32[] rng(low, low), distribution=rng_uniform
+}
+ENTRY main {
+  x = f32[4] parameter(0)
+  zero = f32[] constant(0)
+  plain = f32[4] all-reduce(x), replica_groups={}, to_apply=sum
+  start = ((f32[4]), f32[2]) reduce-scatter-start(plain), replica_groups={}, dimensions={0}, to_apply=sum
+  update = ((f32[4]), f32[2]) reduce-scatter-update(start)
+  done = f32[2] reduce-scatter-done(update)
+  copied = f32[2] copy(done)
+  drawn = f32[] call(zero), to_apply=draw
+  pure = f32[] custom-call(), custom_call_target="f"
+  printed = f32[] custom-call(), custom_call_target="f", custom_call_has_side_effect=true
+  written = f32[4] dynamic-update-slice(x, copied, zero)
+}
+"""
+
+
+def test_opcode_classes():
+    db = hlologic.loads(MODULE)
+    assert named(db["elementwise"]) == {("total",), ("copied",)}
+    assert named(db["collective"]) == {("plain", "all-reduce"), ("start", "reduce-scatter")}
+    assert named(db["async_phase"]) == {
+        (phase, "reduce-scatter", phase) for phase in ("start", "update", "done")
+    }
+    assert named(db["async_pair"]) == {("start", "done")}
+    assert named(db["has_side_effect"]) == {("noise",), ("drawn",), ("printed",)}
