@@ -1,0 +1,203 @@
+"""hlologic on real and generated HLO, beside XLA's parser, imperative twins, pyDatalog and Soufflé.
+
+    python -m benchmarks.hlo MODELS [SECTION ...]
+
+MODELS is a folder with mixtral_8x7b_2x8.hlo and llama31_405b_bf16_16x8.hlo, from XLA's benchmarks. Needs the
+`bench` extra.
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from jaxlib._hlo import hlo_module_from_text
+
+import hlologic
+from benchmarks import generated_channels, peers
+from benchmarks.generated_loops import generated_loops
+from benchmarks.harness import (
+    COMPARISON,
+    HLOLOGIC,
+    after,
+    against,
+    best_of,
+    heading,
+    process,
+    python,
+    quickest,
+    row,
+)
+from hlologic.hlo import read_modules
+from tests.reference import dependencies, groups, layouts, scheduling
+
+MIXTRAL, LLAMA = "mixtral_8x7b_2x8.hlo", "llama31_405b_bf16_16x8.hlo"
+PARSER = "XLA's parser"
+FOUR = ["reachable", "layout_violation", "companion", "duplicate_device", "trip_count"]
+DEEP = [
+    *("trip_count", "trip_bound", "executions", "executions_bound", "loop_invariant", "constant_value"),
+    *("stream", "stream_before", "can_fuse_on_all_paths", "dominates", "post_dominates", "depends_on"),
+]
+DEEP_CHECKS = ["channel", "*-mismatch", "async", "elementwise", "operand-count", "tuple", "loop-never-ends"]
+USER_CLOSURE = """
+.decl feeds(a: Instruction, b: Instruction)
+feeds(a, b) :- operand(b, _, a).
+feeds(a, c) :- feeds(a, b), operand(c, _, b).
+"""
+TEN_LINES = """HloModule small
+
+ENTRY main {
+  x = f32[8,8]{1,0} parameter(0)
+  y = f32[8,8]{1,0} parameter(1)
+  sum = f32[8,8]{1,0} add(x, y)
+  flipped = f32[8,8]{1,0} transpose(sum), dimensions={1,0}
+  product = f32[8,8]{1,0} multiply(flipped, y)
+  ROOT out = f32[8,8]{1,0} tanh(product)
+}
+"""
+
+
+def sizes(db, relations):
+    return db, [len(db[name]) for name in relations]
+
+
+def beside_parser(work, texts, job, target, repeats):
+    ours, parser = best_of(
+        repeats, lambda: job(hlologic.loads(*texts)), lambda: [hlo_module_from_text(text) for text in texts]
+    )
+    against(work, ours, PARSER, parser, target)
+
+
+def spine(models, repeats):
+    heading("Loading, and the four analyses", *COMPARISON)
+    mixtral = (models / MIXTRAL).read_text()
+    assert len(hlologic.loads(mixtral)["reachable"]) == 366_321_546
+    beside_parser("Load Mixtral", [mixtral], lambda db: db, 1, repeats)
+    inputs = [
+        ("Mixtral", [mixtral], 3),
+        ("2,000 loops", [generated_loops(2000)], 5),
+        *(
+            (f"2,000 channels in {sets} set(s)", generated_channels.generate(2000, sets), 5)
+            for sets in ("many", "one")
+        ),
+    ]
+    for name, texts, target in inputs:
+        beside_parser(f"Load and derive all four: {name}", texts, lambda db: sizes(db, FOUR), target, repeats)
+    library = after(lambda: hlologic.loads(mixtral), lambda db: sizes(db, ["reachable"]), repeats)
+    own = after(
+        lambda: hlologic.loads(mixtral), lambda db: sizes(db.with_rules(USER_CLOSURE), ["feeds"]), repeats
+    )
+    against("A user's closure on Mixtral", own, "the library's", library, 2)
+    code = f"import hlologic, sys; db = hlologic.load(sys.argv[1]); [len(db[r]) for r in {FOUR}]"
+    peak = process(python(code, models / MIXTRAL)).megabytes
+    print(
+        f"\nPeak memory of a process that derives all four on Mixtral: {peak:.0f} MB (target: under 500 MB)"
+    )
+
+
+def deep(models, repeats):
+    heading("Every analysis, with loading", *COMPARISON)
+    for name, text, target in [
+        ("Mixtral", (models / MIXTRAL).read_text(), 5),
+        ("2,000 loops", generated_loops(2000), 10),
+    ]:
+        beside_parser(
+            name, [text], lambda db: (sizes(db, DEEP), db.check(select=DEEP_CHECKS)), target, repeats
+        )
+
+
+def twins(models, repeats):
+    heading("Each analysis on Mixtral, once it is loaded", *COMPARISON)
+    text = (models / MIXTRAL).read_text()
+
+    def counted(rows):
+        return sum(map(int.bit_count, rows.values() if isinstance(rows, dict) else rows))
+
+    peers_by_relation = {
+        "reachable": lambda module: counted(dependencies.ancestors(module)),
+        "layout_violation": layouts.layout_violation,
+        "duplicate_device": lambda module: groups.duplicate_device([module]),
+        "stream": scheduling.stream,
+        "stream_before": lambda module: counted(scheduling.launched_before(module)),
+        "can_fuse_on_all_paths": scheduling.can_fuse_on_all_paths,
+        "immediate_dominator": dependencies.immediate_dominator,
+        "immediate_post_dominator": dependencies.immediate_post_dominator,
+    }
+    for name, twin in peers_by_relation.items():
+        ours = after(lambda: hlologic.loads(text), lambda db, name=name: sizes(db, [name]), repeats)
+        against(f"`{name}`", ours, "imperative twin", after(lambda: read_modules(text)[0], twin, repeats), 2)
+
+
+def engines(models, repeats):
+    heading("Reachability beside other engines", *COMPARISON)
+    for name in (LLAMA, "nv_maxtext_1n1g.hlo"):
+        path = models / name
+        ours = after(lambda path=path: hlologic.load(path), lambda db: sizes(db, ["reachable"]), 5 * repeats)
+        db = hlologic.load(path)
+        pairs = len(db["reachable"])
+        work = f"{name} ({pairs:,} pairs)"
+        if name == LLAMA:
+            found = []
+            (seconds,) = best_of(1, lambda db=db, found=found: found.append(peers.pydatalog_reachability(db)))
+            assert found == [pairs]
+            against(work, ours, "pyDatalog", seconds, 1 / 1000)
+        if not shutil.which("souffle"):
+            row(work, ours, "no `souffle` on PATH")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            command = peers.souffle_reachability(path, Path(folder))
+            runs = [process(command) for _ in range(repeats)]
+        assert runs[0].output.split() == ["reachable", str(pairs)]
+        against(work, ours, "Soufflé, compiled", min(run.seconds for run in runs), 1 / 30)
+
+
+def commands(models, repeats):
+    heading("Whole processes", *COMPARISON)
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder, "small.hlo")
+        small.write_text(TEN_LINES)
+        check = [*HLOLOGIC, "check", "--no-cache"]
+        ours, peer = quickest(2 * repeats, [*check, small], python("import jax"))
+        against("`check` on ten lines", ours, "`import jax`", peer, 1)
+    parse = (
+        "import sys; from jaxlib._hlo import hlo_module_from_text as parse; parse(open(sys.argv[1]).read())"
+    )
+    mixtral = models / MIXTRAL
+    ours, peer = quickest(
+        repeats, [*check, "--stage", "scheduled", mixtral], python(parse, mixtral), codes=(0, 1)
+    )
+    against("`check --stage scheduled` on Mixtral", ours, "importing jaxlib and parsing", peer, 5)
+
+
+def proofs(models, repeats):
+    heading("A proof", *COMPARISON)
+    text = (models / MIXTRAL).read_text()
+
+    def far_pair():
+        db = hlologic.loads(text)
+        (root,) = [found.r for found in db.query("entry(_, c), root(c, r)")]
+        (first,) = [
+            found.p for found in db.query("entry(_, c), instruction(p, c, _), parameter_number(p, 1)")
+        ]
+        return db, first, root
+
+    ours = after(
+        far_pair, lambda ready: str(ready[0].why("reachable(a, b)", a=ready[1], b=ready[2])), repeats
+    )
+    against(
+        "`why` on one pair in Mixtral", ours, "loading it", *best_of(repeats, lambda: hlologic.loads(text)), 1
+    )
+
+
+SECTIONS = {section.__name__: section for section in (spine, deep, twins, engines, commands, proofs)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("models", type=Path)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    for section in arguments.sections or SECTIONS:
+        SECTIONS[section](arguments.models, arguments.repeats)
