@@ -30,9 +30,10 @@ class Loop(NamedTuple):
         return {"add": self.step, "subtract": -self.step}[self.update]
 
 
-def module_text(loops, config=""):
-    """A module in which loop `k` is named `while.k`."""
+def module_text(loops, config="", disguised=False):
+    """A module in which loop `k` is named `while.k`. A disguised one copies each start."""
     computations, entry = [], []
+    first = "copied" if disguised else "start"
     for k, loop in enumerate(loops):
         t = f"{loop.type}[]"
         state = f"  state = ({t}) parameter(0)\n  i = {t} get-tuple-element(state), index=0\n"
@@ -44,7 +45,8 @@ def module_text(loops, config=""):
             f"  ROOT test = pred[] compare({compared}), direction={loop.direction}\n}}\n"
         )
         entry.append(
-            f"  start.{k} = {t} constant({loop.start})\n  initial.{k} = ({t}) tuple(start.{k})\n"
+            f"  start.{k} = {t} constant({loop.start})\n  copied.{k} = {t} copy(start.{k})\n"
+            f"  initial.{k} = ({t}) tuple({first}.{k})\n"
             f"  while.{k} = ({t}) while(initial.{k}), condition=condition.{k}, body=body.{k}{config}\n"
         )
     return "".join(["HloModule counted\n", *computations, "ENTRY main {\n", *entry, "}\n"])

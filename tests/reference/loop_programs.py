@@ -6,13 +6,16 @@ A *wild* one may do anything, so only what is derived can be checked.
 
 from typing import NamedTuple
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
+import hlologic
 from tests.reference.counted_loops import DIRECTIONS, limits
 
 TYPES = ("s4", "u4", "s8", "u8")
 ARITHMETIC = ("add", "subtract", "multiply", "maximum", "minimum", "and", "or", "xor")
 SHIFTS = ("shift-left", "shift-right-logical", "shift-right-arithmetic")
+few_batches = settings(max_examples=settings().max_examples // 20)
 
 
 class Value(NamedTuple):
@@ -30,9 +33,26 @@ def shape(t):
     return f"{t}[]" if isinstance(t, str) else f"({', '.join(map(shape, t))})"
 
 
-def programs(wild):
-    """Module texts. The entry of a wild one takes one `s4`."""
-    return st.randoms(use_true_random=True).map(lambda random: Program(random, wild).text)
+def programs(wild, batch=20):
+    """Lists of module texts, since a group costs less to analyse than its members one by one.
+
+    The entry of a wild program takes one `s4`.
+    """
+    return st.randoms(use_true_random=True).map(
+        lambda random: [Program(random, wild).text for _ in range(batch)]
+    )
+
+
+def rows_by_module(texts, *relations):
+    """Each module's IR, and the rows of each relation in it, with instructions as their numbers there."""
+    context = hlologic.loads(*texts)._context
+    found = {id(module): {name: set() for name in relations} for module in context.modules}
+    for name in relations:
+        for row in context.library_rows(name):
+            module, _ = context.facts.locate(row[0]._id)
+            local = (context.facts.locate(v._id)[1] if hasattr(v, "_id") else v for v in row)
+            found[id(module)][name].add(tuple(local))
+    return [(module, *found[id(module)].values()) for module in context.modules]
 
 
 class Program:

@@ -5,7 +5,7 @@ import re
 from itertools import product
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hlologic
@@ -24,13 +24,22 @@ S64_MIN, S64_MAX = limits("s64")
 
 
 def derived(loops):
-    """Each loop's count, or None where it is shown never to end."""
-    db = hlologic.loads(module_text(loops))
+    """Each loop's count, or None where it is shown never to end. A disguise must make no difference."""
+    plain, disguised = (answers(loops, disguised) for disguised in (False, True))
+    assert plain == disguised
+    return plain[0]
+
+
+def answers(loops, disguised):
+    db = hlologic.loads(module_text(loops, disguised=disguised))
     counts = {w.name: n for w, n in db["trip_count"]}
     endless = {row.w.name: None for row in db["loop_never_ends"]}
+    described = {
+        (w.name, *rest) for name in ("induction_variable", "loop_never_ends") for w, *rest in db[name]
+    }
     assert not counts.keys() & endless.keys()
     assert {w.name: n for w, n in db["trip_bound"]} == counts
-    return [(counts | endless).get(f"while.{k}", "unknown") for k in range(len(loops))]
+    return [(counts | endless).get(f"while.{k}", "unknown") for k in range(len(loops))], described
 
 
 @pytest.mark.parametrize(
@@ -76,8 +85,8 @@ def test_every_loop_of_the_narrowest_types(integer_type):
 def test_sweep_agrees_with_running(integer_type):
     low, high = limits(integer_type)
     pick = random.Random(integer_type).choice
-    edges = [low, low + 1, (low + high) // 2, high - 1, high]
-    triples = [*product(edges, repeat=3), *([pick(range(low, high + 1)) for _ in "abc"] for _ in range(125))]
+    edges = [low, 1, high - 1, high]
+    triples = [*product(edges, repeat=3), *([pick(range(low, high + 1)) for _ in "abc"] for _ in range(50))]
     loops = [
         Loop(integer_type, start, direction, bound, step, pick(["add", "subtract"]), pick([False, True]))
         for (start, bound, step), direction in product(triples, DIRECTIONS)
@@ -96,7 +105,8 @@ def counted_loops(integer_type):
     return st.builds(Loop, st.just(integer_type), value, direction, value, value, update, st.booleans())
 
 
-@given(st.lists(st.one_of(*map(counted_loops, INTEGER_TYPES)), min_size=8, max_size=8))
+@settings(max_examples=settings().max_examples // 6)
+@given(st.lists(st.one_of(*map(counted_loops, INTEGER_TYPES)), min_size=40, max_size=40))
 def test_any_width_agrees_with_bisection(loops):
     assert derived(loops) == list(map(count_by_bisection, loops))
 

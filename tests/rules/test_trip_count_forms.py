@@ -84,104 +84,113 @@ def batched(size=4, start="broadcast(zero), dimensions={}", guard=None):
 
 
 FLAG = {"other": "constant(true)", "kinds": ("s32[]", "pred[]")}
-CASES = {
-    "bound in the state": (dict(test=less(b="j")), "10"),
-    "bound rewritten with its own value": (
-        dict(test=less(b="j"), second="thousand", other="thousand"),
-        "1000",
-    ),
-    "bound rewritten with another value": (dict(test=less(b="j"), second="two"), "2"),
-    "bound that the body lowers": (dict(test=less(b="j"), second="subtract(j, one)"), "5"),
-    "bound that the body raises": (dict(test=less(b="j"), second="add(j, one)"), "unknown"),
-    "bound from the entry": (dict(test=less(b="j"), other="input"), "unknown"),
-    "start from the entry": (dict(test=less(), start="input"), "unknown"),
-    "step in the state": (dict(test=less(), update="add(j, i)", other="two"), "500"),
-    "step from the entry": (dict(test=less(), update="add(i, j)", other="input"), "unknown"),
-    "no trips, whatever the step": (dict(test=less(b="zero"), update="add(i, j)", other="input"), "0"),
-    "elements that swap": (dict(test=less(b="ten"), update="j", second="i"), "1"),
-    "test of the next value": (dict(test=f"k = add(i, one); {less('k')}"), "999"),
-    "test of a multiple": (dict(test=f"k = multiply(two, i); {less('k')}"), "500"),
-    "test of what remains": (dict(test=f"k = subtract(thousand, i); {less('zero', 'k')}"), "1000"),
-    "test of a square": (dict(test=f"k = multiply(i, i); {less('k')}"), "32"),
-    "two additions": (dict(test=less(), update="k = add(i, one); add(k, one)"), "500"),
-    "widened": (dict(test=f"{widened('s64')}n = s64[] constant(1000); {less('wide', 'n')}"), "1000"),
-    "widened, with a bound out of reach": (
-        dict(test=f"{widened('s64')}n = s64[] constant(4294967296); {less('wide', 'n')}"),
+
+
+def form(name, expected, test, **parts):
+    return pytest.param(test, parts, expected, id=name)
+
+
+FORMS = [
+    form("bound in the state", "10", less(b="j")),
+    form("bound rewritten with its own value", "1000", less(b="j"), second="thousand", other="thousand"),
+    form("bound rewritten with another value", "2", less(b="j"), second="two"),
+    form("bound that the body lowers", "5", less(b="j"), second="subtract(j, one)"),
+    form("bound that the body raises", "unknown", less(b="j"), second="add(j, one)"),
+    form("bound from the entry", "unknown", less(b="j"), other="input"),
+    form("start from the entry", "unknown", less(), start="input"),
+    form("step in the state", "500", less(), update="add(j, i)", other="two"),
+    form("step from the entry", "unknown", less(), update="add(i, j)", other="input"),
+    form("no trips, whatever the step", "0", less(b="zero"), update="add(i, j)", other="input"),
+    form("elements that swap", "1", less(b="ten"), update="j", second="i"),
+    form("test of the next value", "999", f"k = add(i, one); {less('k')}"),
+    form("test of a multiple", "500", f"k = multiply(two, i); {less('k')}"),
+    form("test of what remains", "1000", f"k = subtract(thousand, i); {less('zero', 'k')}"),
+    form("test of a square", "32", f"k = multiply(i, i); {less('k')}"),
+    form("two additions", "500", less(), update="k = add(i, one); add(k, one)"),
+    form("widened", "1000", f"{widened('s64')}n = s64[] constant(1000); {less('wide', 'n')}"),
+    form(
+        "widened, with a bound out of reach",
         "endless",
+        f"{widened('s64')}n = s64[] constant(4294967296); {less('wide', 'n')}",
     ),
-    "narrowed, so it wraps": (dict(test=f"{widened('s8')}k = s32[] convert(wide); {less('k')}"), "endless"),
-    "narrowed in the body": (
-        dict(test=less(), update="k = add(i, one); narrow = s8[] convert(k); convert(narrow)"),
+    form("narrowed, so it wraps", "endless", f"{widened('s8')}k = s32[] convert(wide); {less('k')}"),
+    form(
+        "narrowed in the body",
         "unknown",
+        less(),
+        update="k = add(i, one); narrow = s8[] convert(k); convert(narrow)",
     ),
-    "widened in the body": (
-        dict(test=less(), update=f"{widened('s64')}n = s64[] constant(1); k = add(wide, n); convert(k)"),
+    form(
+        "widened in the body",
         "1000",
+        less(),
+        update=f"{widened('s64')}n = s64[] constant(1); k = add(wide, n); convert(k)",
     ),
-    "made unsigned": (
-        dict(test=f"{widened('u32')}n = u32[] constant(9); {less('wide', 'n')}", start="negate(one)"),
+    form(
+        "made unsigned",
         "0",
+        f"{widened('u32')}n = u32[] constant(9); {less('wide', 'n')}",
+        start="negate(one)",
     ),
-    "through a float": (dict(test=f"{widened('f16')}k = s32[] convert(wide); {less('k')}"), "unknown"),
-    "type that agrees": (dict(test=less() + ", type=SIGNED"), "1000"),
-    "type that disagrees": (dict(test=less() + ", type=UNSIGNED"), "unknown"),
-    "always false": (dict(test="constant(false)"), "0"),
-    "always true": (dict(test="constant(true)"), "endless"),
-    "negated": (dict(test="done = compare(i, thousand), direction=GE; not(done)"), "1000"),
-    "two tests": (dict(test=f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; and(b, a)"), "1000"),
-    "either test": (dict(test=f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; or(b, a)"), "1010"),
-    "and data": (dict(test=f"a = {less()}; and(a, data)"), "at most 1000"),
-    "or data": (dict(test=f"a = {less()}; or(a, data)"), "unknown"),
-    "doubling, and data": (
-        dict(test=f"a = {less()}; and(data, a)", update="add(i, i)", start="one"),
-        "at most 10",
-    ),
-    "one go at most": (dict(test=less(), update="thousand", start="input"), "at most 1"),
-    "flag set by the body": (dict(test="j", second=less("next"), **FLAG), "1000"),
-    "flag and data": (dict(test="j", second=f"a = {less('next')}; and(a, data)", **FLAG), "at most 1000"),
-    "flag that the body keeps": (dict(test="j", **FLAG), "endless"),
-    "opaque update": (dict(test=less(), update='custom-call(i), custom_call_target="f"'), "unknown"),
-    "sharding note": (
-        dict(test=less(), update='k = add(i, one); custom-call(k), custom_call_target="Sharding"'),
+    form("through a float", "unknown", f"{widened('f16')}k = s32[] convert(wide); {less('k')}"),
+    form("type that agrees", "1000", less() + ", type=SIGNED"),
+    form("type that disagrees", "unknown", less() + ", type=UNSIGNED"),
+    form("always false", "0", "constant(false)"),
+    form("always true", "endless", "constant(true)"),
+    form("negated", "1000", "done = compare(i, thousand), direction=GE; not(done)"),
+    form("two tests", "1000", f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; and(b, a)"),
+    form("either test", "1010", f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; or(b, a)"),
+    form("and data", "at most 1000", f"a = {less()}; and(a, data)"),
+    form("or data", "unknown", f"a = {less()}; or(a, data)"),
+    form("doubling, and data", "at most 10", f"a = {less()}; and(data, a)", update="add(i, i)", start="one"),
+    form("one go at most", "at most 1", less(), update="thousand", start="input"),
+    form("flag set by the body", "1000", "j", second=less("next"), **FLAG),
+    form("flag and data", "at most 1000", "j", second=f"a = {less('next')}; and(a, data)", **FLAG),
+    form("flag that the body keeps", "endless", "j", **FLAG),
+    form("opaque update", "unknown", less(), update='custom-call(i), custom_call_target="f"'),
+    form(
+        "sharding note",
         "1000",
+        less(),
+        update='k = add(i, one); custom-call(k), custom_call_target="Sharding"',
     ),
-    "collective update": (dict(test=less(), update="k = add(i, one); collective-permute(k)"), "unknown"),
-    "step in both branches": (
-        dict(
-            test=less(),
-            update="conditional(data, i, i), true_computation=plus_one, false_computation=plus_one",
-        ),
+    form("collective update", "unknown", less(), update="k = add(i, one); collective-permute(k)"),
+    form(
+        "step in both branches",
         "1000",
+        less(),
+        update="conditional(data, i, i), true_computation=plus_one, false_computation=plus_one",
     ),
-    "step in one branch": (
-        dict(
-            test=less(), update="conditional(data, i, i), true_computation=plus_one, false_computation=same"
-        ),
+    form(
+        "step in one branch",
         "unknown",
+        less(),
+        update="conditional(data, i, i), true_computation=plus_one, false_computation=same",
     ),
-    "step in the branch that an index out of range takes": (
-        dict(test=less(), update="conditional(ten, i, i), branch_computations={same, plus_one}"),
+    form(
+        "step in the branch that an index out of range takes",
         "1000",
+        less(),
+        update="conditional(ten, i, i), branch_computations={same, plus_one}",
     ),
-    "elided start": (dict(test=each_lane(), **batched(start="constant({...})")), "unknown"),
-    "batched": (dict(test=each_lane(), **batched()), "1000"),
-    "batched from a literal": (dict(test=each_lane(), **batched(start="constant({5, 5, 5, 5})")), "995"),
-    "batched, lanes differ": (dict(test=each_lane(), **batched(start="constant({5, 5, 0, 5})")), "unknown"),
-    "batched, no lanes": (dict(test=each_lane(size=0), **batched(size=0)), "unknown"),
-    "batched, lanes cancel": (dict(test=each_lane("parity"), **batched()), "unknown"),
-    "batched, stopping too soon": (
-        dict(
-            test=each_lane(),
-            **batched(guard=f"m = s32[4] constant({{999, 999, 999, 999}}); go = {less('i', 'm')}"),
-        ),
+    form("elided start", "unknown", each_lane(), **batched(start="constant({...})")),
+    form("batched", "1000", each_lane(), **batched()),
+    form("batched from a literal", "995", each_lane(), **batched(start="constant({5, 5, 5, 5})")),
+    form("batched, lanes differ", "unknown", each_lane(), **batched(start="constant({5, 5, 0, 5})")),
+    form("batched, no lanes", "unknown", each_lane(size=0), **batched(size=0)),
+    form("batched, lanes cancel", "unknown", each_lane("parity"), **batched()),
+    form(
+        "batched, stopping too soon",
         "unknown",
+        each_lane(),
+        **batched(guard=f"m = s32[4] constant({{999, 999, 999, 999}}); go = {less('i', 'm')}"),
     ),
-}
+]
 
 
-@pytest.mark.parametrize(("parts", "expected"), CASES.values(), ids=CASES)
-def test_form(parts, expected):
-    assert verdict(loop(**parts)) == expected
+@pytest.mark.parametrize(("test", "parts", "expected"), FORMS)
+def test_form(test, parts, expected):
+    assert verdict(loop(test, **parts)) == expected
 
 
 def test_a_state_that_is_not_a_tuple():

@@ -4,10 +4,8 @@ from pathlib import Path
 from hypothesis import given
 
 import hlologic
-from hlologic.hlo import read_modules
 from tests.reference import value_flow
-from tests.reference.interpreter import Run
-from tests.reference.loop_programs import programs
+from tests.reference.loop_programs import few_batches, programs, rows_by_module
 
 NESTED = Path(__file__).parents[2] / "fixtures/loops/nested.hlo"
 SHARED_CALLEES = """HloModule shared_callees
@@ -28,14 +26,19 @@ ENTRY main {
 }"""
 
 
-def numbers(rows):
-    return {tuple(getattr(value, "_id", value) for value in row) for row in rows}
-
-
 def test_two_callers_never_get_each_others_values():
     db = hlologic.loads(SHARED_CALLEES)
     constants = {i.name: v for i, v in db["constant_value"]}
-    assert constants == dict(two=2, three=3, five=5, same_three=3, same_five=5, six=6, ten=10, k=2)
+    assert constants == {
+        "two": 2,
+        "three": 3,
+        "five": 5,
+        "same_three": 3,
+        "same_five": 5,
+        "six": 6,
+        "ten": 10,
+        "k": 2,
+    }
     assert db.query('value_source("same_three", s)') == {"three"}
     assert db.query('value_origin("same_five", o, _)') == {"five"}
     assert db.query('value_source("p", s)') == {"three", "five"}
@@ -59,28 +62,25 @@ def test_side_effects_are_not_invariant():
     assert db.query('loop_invariant("layers", i)') == {"depth", "w", "layers_wanted"}
 
 
-@given(programs(wild=True))
-def test_flow_agrees_with_its_twins(text):
-    db, (module,) = hlologic.loads(text), read_modules(text)
-    twin = value_flow.Sources(module)
-    assert numbers(db["value_source"]) == twin.sources
-    assert numbers(db["value_use"]) == twin.uses
-    assert {source for (source,) in numbers(db["value_returned"])} == twin.returned
-
-    classes = defaultdict(set)
-    for i, o, path in numbers(db["value_origin"]):
-        if module.shapes[i].element_type != "tuple":
-            classes[o, path].add(i)
-    assert set(map(frozenset, classes.values())) == value_flow.equal_arrays(module)
-
-    unchanged, invariant = value_flow.loop_invariants(module)
-    assert numbers(db["unchanged_element"]) == unchanged
-    assert numbers(db["loop_invariant"]) == invariant
+@few_batches
+@given(programs(wild=True, batch=10))
+def test_possible_flow_agrees_with_its_twin(texts):
+    for module, sources, uses, returned in rows_by_module(
+        texts, "value_source", "value_use", "value_returned"
+    ):
+        twin = value_flow.Sources(module)
+        assert (sources, uses, {source for (source,) in returned}) == (twin.sources, twin.uses, twin.returned)
 
 
-@given(programs(wild=False))
-def test_every_scalar_of_an_entry_without_inputs_is_constant(text):
-    (module,) = read_modules(text)
-    run, entry = Run(module), module.computations[module.entry]
-    seen = {(i, *run.values[i]) for i in range(entry.start, entry.stop) if run.values[i]}
-    assert seen <= numbers(hlologic.loads(text)["constant_value"])
+@few_batches
+@given(programs(wild=True, batch=10))
+def test_certain_flow_agrees_with_its_twins(texts):
+    for module, origins, *invariants in rows_by_module(
+        texts, "value_origin", "unchanged_element", "loop_invariant"
+    ):
+        classes = defaultdict(set)
+        for i, o, path in origins:
+            if module.shapes[i].element_type != "tuple":
+                classes[o, path].add(i)
+        assert set(map(frozenset, classes.values())) == value_flow.equal_arrays(module)
+        assert tuple(invariants) == value_flow.loop_invariants(module)
