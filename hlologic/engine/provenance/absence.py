@@ -1,0 +1,239 @@
+"""Lays out why a row is absent: each rule that could give it, and the first condition that fails there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from hlologic.datalog.core import Aggregate, Atom, Rule
+from hlologic.datalog.hints import written
+from hlologic.datalog.terms import own_terms, variables
+from hlologic.engine.provenance.attempts import Attempt, attempt, attempts, rival
+from hlologic.engine.provenance.bodies import HEAD, Absent, Folded
+from hlologic.engine.provenance.derivations import Fact, fact_of
+from hlologic.engine.provenance.outline import Node, Outliner, anchor_nodes
+from hlologic.engine.provenance.solver import Env, Pattern, pattern_of
+
+_DEEPEST, _DEEPEST_IN_FULL = 4, 30
+_MOST_EXPLORED = 400
+_MOST_RULES, _MOST_NEAR, _MOST_REASONS = 8, 3, 4
+
+Wanted = tuple[str, tuple[tuple[int, object], ...]]
+
+
+class Lead(NamedTuple):
+    """The way down through scaffolding on which the most conditions hold."""
+
+    score: int
+    name: str
+    pattern: Pattern
+    tried: Attempt | None = None
+    env: Env = {}  # noqa: RUF012
+    below: Lead | None = None
+
+
+class Absences:
+    def __init__(self, outliner: Outliner) -> None:
+        self._outliner, self._solver, self._speller = outliner, outliner.solver, outliner.speller
+        self._explained: set[Wanted] = set()
+        self._leads: dict[Wanted, Lead | None] = {}
+
+    def absent(self, name: str, pattern: Pattern, depth: int = 0) -> Node:
+        """Why no row of the relation has these values."""
+        outliner, relation = self._outliner, self._solver.relations[name]
+        self._solver.budget.blame(name, relation.span)
+        text, wanted = f"no {self._speller.row(name, pattern)}", _wanted(name, pattern)
+        if not relation.rules:
+            return Node(
+                text, [*self._near(name, pattern), *anchor_nodes([outliner.given_anchor(name, pattern)])]
+            )
+        if wanted in self._explained:
+            return Node(f"{text}, as above")
+        self._explained.add(wanted)
+        reasons = self._reasons(name, pattern)
+        if (reasons and not outliner.full) or depth >= (_DEEPEST_IN_FULL if outliner.full else _DEEPEST):
+            return Node(text, reasons)
+        if outliner.is_hidden(name):
+            if near := self._near(name, pattern):
+                return Node(text, near)
+            return self._follow(name, pattern, depth)
+        tried = attempts(self._solver, name, pattern)
+        if not outliner.full:
+            if not any(rule.body for rule in relation.rules):
+                return Node(text)
+            kept = sorted(tried, key=lambda pair: -_progress(pair[1]))[:_MOST_RULES]
+            tried, left_out = [pair for pair in tried if pair in kept], len(tried) - len(kept)
+        rules = [self._rule(name, rule, each, depth + 1) for rule, each in tried]
+        if not outliner.full and left_out:
+            rules.append(Node(f"... {left_out:,} more rules, which get no further"))
+        if relation.eqrel and len(pattern) == 2:
+            rules.append(Node("and no chain of its rows joins the two"))
+        near = [] if depth else self._near(name, pattern)
+        return Node(text, [*reasons, *near, *(rules or [Node("no rule has a head that fits")])])
+
+    def failure(self, tried: Attempt, env: Env, depth: int) -> list[Node]:
+        """The conditions that hold, and then the one that does not."""
+        assert tried.failed
+        body, place = tried.body, tried.failed.origin
+        types = self._speller.types(body.literals)
+        places = dict.fromkeys(part.origin for part in tried.held if part.test is body.main.get(part.origin))
+        shown = [
+            body.literals[n] for n in places if n not in (HEAD, place) and not self._is_noise(tried, n, env)
+        ]
+        held = ", ".join(self._speller.literal(literal, env, types) for literal in shown)
+        others = ""
+        if tried.ways > 1:
+            others = f" (the first of {'' if tried.exhaustive else 'at least '}{tried.ways:,} ways that get this far)"
+        return [*([Node(f"given {held}{others}")] if held else []), self._failed(tried, env, depth)]
+
+    def _is_noise(self, tried: Attempt, place: int, env: Env) -> bool:
+        test = tried.body.main[place]
+        if isinstance(test, Atom):
+            return self._outliner.is_hidden(test.relation)
+        return (
+            not self._outliner.full
+            and not isinstance(test, Absent | Folded)
+            and getattr(test, "op", "") == "="
+        )
+
+    def _rule(self, name: str, rule: Rule, tried: Attempt, depth: int) -> Node:
+        env = tried.envs[0]
+        if tried.failed is not None and tried.failed.origin != HEAD:
+            children = self.failure(tried, env, depth)
+        elif tried.failed is not None:
+            head = self._speller.literal(rule.head, env, self._speller.types([rule.head]))
+            children = [Node(f"its head would be {head}")]
+        else:
+            children = [self._displaced(fact_of(Atom(name, tried.body.head), env), depth)]
+        return Node(self._speller.rule(rule), children, rule.span)
+
+    def _displaced(self, fact: Fact, depth: int) -> Node:
+        found = (
+            rival(self._solver, *fact)
+            if len(fact.row) == len(self._solver.relations[fact[0]].columns)
+            else None
+        )
+        if found is None:
+            return Node("the body holds, but the row was not kept")
+        row, subsumption = found
+        other = self._outliner.text(Fact(fact.relation, row))
+        if subsumption:
+            return Node(f"the body holds, but {other} subsumes the row", (), subsumption.span)
+        return Node(f"the body holds, but the choice domain kept {other}")
+
+    def _failed(self, tried: Attempt, env: Env, depth: int) -> Node:
+        assert tried.failed
+        solver, test, literal = self._solver, tried.failed.test, tried.body.literals[tried.failed.origin]
+        types = self._speller.types(tried.body.literals)
+        text = self._speller.literal(literal, env, types)
+        if isinstance(test, Atom):
+            pattern = pattern_of(test, env)
+            if not any(True for _ in solver.rows(test.relation, pattern)):
+                return self.absent(test.relation, pattern, depth)
+        elif isinstance(test, Absent):
+            found = solver.first(test.body, test.outer, env)
+            assert found is not None
+            return Node(f"{text} fails", self._outliner.conditions(test.body, found, [0], depth + 2))
+        elif isinstance(test, Folded) and isinstance(literal, Aggregate):
+            value = solver.fold(test, env)
+            if value is not None:
+                return Node(
+                    f"{text} fails: it is {self._speller.value(types.get(literal.result.name, ''), value)}"
+                )
+            inner = attempt(solver, test.body, {name: env[name] for name in literal.outer})
+            has_cause = inner.failed is not None and inner.failed.origin != HEAD
+            causes = self.failure(inner, inner.envs[0], depth + 1) if has_cause else []
+            return Node(f"{text} fails: it is taken over nothing", causes)
+        elif not isinstance(literal, Atom):
+            general = self._speller.literal(literal, {}, types)
+            unnamed = {name for name in variables(own_terms(literal)) if written(name) == "_"}
+            for place, other in enumerate(tried.body.literals):
+                if isinstance(other, Aggregate) and other.result.name in unnamed and place in tried.body.main:
+                    spelt = self._speller.literal(other, env, types)
+                    return Node(f"{text} fails, where {spelt}")
+            is_plain = general == text or unnamed
+            return Node(f"{text} fails" if is_plain else f"{general} fails: {text}")
+        return Node(f"no {text}")
+
+    def _near(self, name: str, pattern: Pattern) -> list[Node]:
+        """A few rows that differ only in the last known column, if there are only a few."""
+        if len(pattern) < 2 or 0 not in pattern:
+            return []
+        rest = {column: value for column, value in pattern.items() if column != max(pattern)}
+        if (
+            self._solver.relations[name].columns[max(pattern)].type
+            == self._solver.relations[name].columns[0].type
+        ):
+            return []
+        rows = list(islice(self._solver.rows(name, rest), _MOST_NEAR + 1))
+        texts = ", ".join(self._outliner.text(Fact(name, row)) for row in rows)
+        return [Node(f"but {texts}")] if 0 < len(rows) <= _MOST_NEAR else []
+
+    def _reasons(self, name: str, pattern: Pattern) -> list[Node]:
+        outliner, columns = self._outliner, self._solver.relations[name].columns
+        known = {columns[column].name: value for column, value in pattern.items()}
+        nodes: list[Node] = []
+        for explainer in outliner.domain.explainers(name):
+            own = self._solver.relations[explainer].columns
+            shared = {n: known[column.name] for n, column in enumerate(own) if column.name in known}
+            for row in islice(self._solver.rows(explainer, shared), _MOST_REASONS):
+                anchors = {outliner.domain.anchor(explainer, {n: value}) for n, value in enumerate(row)}
+                nodes.append(
+                    Node(self._speller.meaning(explainer, dict(enumerate(row))), anchor_nodes(anchors))
+                )
+        return nodes
+
+    def _follow(self, name: str, pattern: Pattern, depth: int) -> Node:
+        """Through scaffolding, show where the most promising way begins and where it ends."""
+        lead = self._lead(name, pattern, 0)
+        trail = []
+        while lead is not None:
+            trail.append(lead)
+            lead = lead.below
+        ends = [lead for lead in trail if lead.tried and _progress(lead.tried)][-1:]
+        children: list[Node] = []
+        for end in ends:
+            assert end.tried
+            causes = self.failure(end.tried, end.env, _DEEPEST if end.below else depth + 1)
+            if end.below and not self._outliner.is_hidden(end.below.name):
+                causes[-1] = self.absent(end.below.name, end.below.pattern, depth + 1)
+            children = causes if end is trail[0] else [self._scaffolding(end.name, end.pattern, causes)]
+        return self._scaffolding(name, pattern, children)
+
+    def _scaffolding(self, name: str, pattern: Pattern, children: Sequence[Node]) -> Node:
+        meaning = self._speller.meaning(name, pattern)
+        text = f"no {self._speller.row(name, pattern)}" + (
+            f', which would mean: "{meaning}"' if meaning else ""
+        )
+        return Node(text, children or anchor_nodes([self._outliner.domain.anchor(name, pattern)]))
+
+    def _lead(self, name: str, pattern: Pattern, depth: int) -> Lead | None:
+        wanted = _wanted(name, pattern)
+        if wanted in self._leads:
+            return self._leads[wanted]
+        self._leads[wanted] = None  # A way that comes round to its start explains nothing.
+        best = Lead(0, name, pattern)
+        if self._outliner.is_hidden(name) and len(self._leads) < _MOST_EXPLORED and depth < _DEEPEST_IN_FULL:
+            for _, tried in attempts(self._solver, name, pattern):
+                if tried.failed is None or tried.failed.origin == HEAD:
+                    continue
+                for env in tried.envs:
+                    test, below = tried.failed.test, None
+                    if isinstance(test, Atom):
+                        below = self._lead(test.relation, pattern_of(test, env), depth + 1)
+                        if below is None:
+                            continue
+                    score = _progress(tried) + (below.score if below else 0)
+                    if best.tried is None or score > best.score:
+                        best = Lead(score, name, pattern, tried, env, below)
+        self._leads[wanted] = best
+        return best
+
+
+def _progress(tried: Attempt) -> int:
+    return len({part.origin for part in tried.held} - {HEAD})
+
+
+def _wanted(name: str, pattern: Pattern) -> Wanted:
+    return name, tuple(sorted(pattern.items()))
