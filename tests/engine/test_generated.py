@@ -7,12 +7,24 @@ from hypothesis import given, settings
 
 from hlologic.datalog import RuleSource, compile_goal, compile_program
 from hlologic.datalog.core import Var
-from hlologic.datalog.fact_files import fact_source
+from hlologic.datalog.values import FactSource
 from hlologic.engine import Engine, Limits
+from hlologic.errors import LimitError
 from tests.reference import naive
-from tests.reference.programs import FUNCTORS, generate, programs
+from tests.reference.programs import FUNCTORS, Case, generate, programs
 
 STORES = ["auto", "sets", "bits"]
+
+
+def sources(facts, lazy=False):
+    """A lazy source claims to be large and offers lookups, as those of a real module do."""
+
+    def source(rows):
+        if not lazy or not rows or not min(rows):
+            return FactSource(lambda: rows, len(rows))
+        return FactSource(lambda: rows, 5000, {0: lambda value: [row for row in rows if row[0] == value]})
+
+    return {name: source(rows) for name, rows in facts.items()}
 
 
 def compare(case, store, shuffle=None):
@@ -21,7 +33,7 @@ def compare(case, store, shuffle=None):
     relations = compiled.program.relations
 
     def fresh_engine():
-        facts = {name: fact_source(rows) for name, rows in case.facts.items()}
+        facts = sources(case.facts, lazy=len(case.rules) % 2)
         return Engine(compiled.program, facts, Limits(seconds=20), store=store)
 
     engine = fresh_engine()
@@ -59,6 +71,13 @@ def test_every_store_agrees_with_the_naive_evaluator(case):
 
 
 @pytest.mark.parametrize("store", STORES)
+def test_a_recursive_atom_that_shares_no_variable_with_the_head(store):
+    declarations = [".decl v(x: number)", ".decl g(x: number)", ".decl r(a: number, b: number)"]
+    rules = [("r(0, 1)", []), ("r(x, x)", ["r(_, y)", "v(y)", "g(x)"])]
+    compare(Case(declarations, rules, {"v": {(1,)}, "g": {(7,)}}, []), store)
+
+
+@pytest.mark.parametrize("store", STORES)
 def test_shuffled_rules_and_bodies_agree_with_the_naive_evaluator(store):
     # Plain seeds give larger programs than hypothesis starts with.
     for seed in range(STORES.index(store), 2 * settings.default.max_examples, len(STORES)):
@@ -69,3 +88,45 @@ def test_shuffled_rules_and_bodies_agree_with_the_naive_evaluator(store):
         except Exception as error:
             error.add_note(f"seed {seed}: {case!r}")
             raise
+
+
+def deterministic(seed, scale=1):
+    case = generate(random.Random(seed), scale)
+    while "choice-domain" in case.text():
+        case = generate(random.Random(repr(seed) + case.text()), scale)
+    return case, compile_program([RuleSource(case.text())], functors=FUNCTORS).program
+
+
+def contents(engine, program):
+    return {name: set(engine.relation(name)) for name in program.relations}
+
+
+def check_derived(seed):
+    case, program = deterministic(seed)
+    engine = Engine(program, sources(case.facts))
+    before = contents(engine, program)
+    changed = {"e": case.facts["f"], "v": case.facts["w"]}
+    derived = engine.derive(program, sources(changed))
+    assert contents(derived, program) == naive.evaluate(program, case.facts | changed), case
+    assert contents(engine, program) == before, case
+
+
+def check_large(seed):
+    case, program = deterministic(seed, scale=12)
+    try:
+        engines = [Engine(program, sources(case.facts), Limits(rows=20_000), store=store) for store in STORES]
+        auto, sets, bits = (contents(engine, program) for engine in engines)
+    except LimitError:
+        return False
+    assert auto == sets == bits, case
+    return True
+
+
+def test_a_derived_engine_forgets_what_changed_facts_made():
+    for seed in range(settings.default.max_examples // 3):
+        check_derived(seed)
+
+
+def test_the_stores_agree_on_facts_too_many_for_the_naive_evaluator():
+    finished = [check_large(seed) for seed in range(settings.default.max_examples // 3)]
+    assert sum(finished) > len(finished) / 2

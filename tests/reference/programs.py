@@ -42,20 +42,21 @@ def programs():
     return st.randoms(use_true_random=False).map(generate)
 
 
-def generate(rng):
-    return _Generator(rng).case()
+def generate(rng, scale=1):
+    """`scale` multiplies the range of numbers and the number of facts."""
+    return _Generator(rng, scale).case()
 
 
 class _Generator:
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self, rng, scale):
+        self.rng, self.scale = rng, scale
         self.pick = rng.choice
         self.declarations, self.rules = [], []
         self.complete = {}
         """The types of the relations that a new rule may negate or aggregate."""
         self.serial = 0
         odd = self.pick([[], [], [-1], [-3, 70], [2**70]])
-        self.numbers = [*range(rng.randint(2, 7)), *odd]
+        self.numbers = [*range(rng.randint(2, 7) * scale), *odd]
 
     def chance(self, percent):
         return self.rng.randrange(100) >= 100 - percent
@@ -65,7 +66,7 @@ class _Generator:
         for name, types in INPUTS.items():
             self.declare(name, types)
             self.complete[name] = types
-            facts[name] = self.rows(types, self.rng.randint(0, 5 * len(types)))
+            facts[name] = self.rows(types, self.rng.randint(0, 5 * len(types)) * self.scale)
         if self.chance(30):
             facts["e"] = {(a, b) for a, b in facts["e"] if a < b}
         shapes = [self.free] * 6 + [self.closure] * 4 + [self.dataflow] * 3
