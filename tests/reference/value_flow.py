@@ -52,7 +52,7 @@ class Flow:
                     branches = callees(instruction)["branches"]
                     values[i] = self.choose(i, operands[0], [*map(self.call, branches, zip(operands[1:]))])
                 case "while":
-                    values[i] = self.loop(callees(instruction), operands[0])
+                    values[i] = self.loop(i, callees(instruction), operands[0])
                 case _:
                     values[i] = self.compute(i, operands)
         return values
@@ -68,10 +68,14 @@ class Flow:
 
 
 class Sources(Flow):
-    """`sources`, `uses` and `returned` are the rows of `value_source`, `value_use` and `value_returned`."""
+    """`sources`, `uses` and `returned` are the rows of `value_source`, `value_use` and `value_returned`.
 
-    def __init__(self, module):
+    `entered` holds the loops whose bodies are known to run.
+    """
+
+    def __init__(self, module, entered=()):
         super().__init__(module)
+        self.entered = entered
         self.sources, self.uses, self.done = set(), set(), {}
         called = {call.callee for calls in module.calls.values() for call in calls}
         for c in set(range(len(module.computations))) - called:
@@ -96,11 +100,11 @@ class Sources(Flow):
         self.compute(i, [selector])
         return merged(frozenset.union, *results)
 
-    def loop(self, roles, state):
+    def loop(self, i, roles, state):
         while (grown := merged(frozenset.union, state, self.call(roles["body"], [state]))) != state:
             state = grown
         self.call(roles["condition"], [state])
-        return state
+        return self.call(roles["body"], [state]) if i in self.entered else state
 
 
 class Identities(Flow):
@@ -116,7 +120,7 @@ class Identities(Flow):
     def choose(self, i, selector, results):
         return merged(lambda *labels: labels[0] if len(set(labels)) == 1 else self.fresh(), *results)
 
-    def loop(self, roles, state):
+    def loop(self, i, roles, state):
         before = merged(lambda _: self.fresh(), state)
         after = self.call(roles["body"], [before])
         return merged(lambda initial, a, b: initial if a == b else self.fresh(), state, before, after)

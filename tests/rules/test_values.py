@@ -46,10 +46,11 @@ def test_two_callers_never_get_each_others_values():
 
 def test_flow_through_nested_loops():
     db = hlologic.load(NESTED)
-    assert db.query('value_source("output", s)') == {"input", "product"}
+    assert db.query('value_source("output", s)') == {"product"}
+    assert db.query('value_source("x", s)') == {"input", "product"}
     assert db.query('value_use("weights", u, k)') == {("gain", 0)}
     assert db.query('value_origin("same_depth", o, path)') == {("step_state", "2,0")}
-    assert db["value_returned"] == {"input", "product"}
+    assert db["value_returned"] == {"product"}
     assert db["unchanged_element"] == {("layers", 1), ("layers", 3), ("steps", 2)}
     assert db.query('constant_value("layers_wanted", v)') == {6}
     assert not db.query('constant_value("layers_done", v)')
@@ -65,10 +66,9 @@ def test_side_effects_are_not_invariant():
 @few_batches
 @given(programs(wild=True, batch=10))
 def test_possible_flow_agrees_with_its_twin(texts):
-    for module, sources, uses, returned in rows_by_module(
-        texts, "value_source", "value_use", "value_returned"
-    ):
-        twin = value_flow.Sources(module)
+    relations = ("value_source", "value_use", "value_returned", "trip_count")
+    for module, sources, uses, returned, counts in rows_by_module(texts, *relations):
+        twin = value_flow.Sources(module, entered={w for w, n in counts if n})
         assert (sources, uses, {source for (source,) in returned}) == (twin.sources, twin.uses, twin.returned)
 
 
