@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from time import perf_counter, thread_time
-from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Const, Var, Wildcard
 from hlologic.engine.access import choose_codec
@@ -19,7 +18,6 @@ from hlologic.engine.context import Context
 from hlologic.engine.flat import fill
 from hlologic.engine.graphs import components
 from hlologic.engine.planner import Task
-from hlologic.engine.row_forms import row_forms
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Key, Store
 from hlologic.engine.stores.bit_store import BitStore, BitTable, NewRows
@@ -27,49 +25,7 @@ from hlologic.engine.stratum import Stratum
 
 _NEW = "new "
 _GRACE_SECONDS = 0.1
-_SECONDS_PER_ROW = 3e-6
-"""What a row costs when derived by itself."""
 Node = tuple[str, Key]
-
-
-class Layout(NamedTuple):
-    columns: dict[str, int]
-    piecemeal: set[str]
-    """The relations with a recursive rule that must still go a row at a time."""
-
-
-def row_columns(context: Context, stratum: Stratum) -> Layout | None:
-    """For each relation, the column that most of its recursive rules can handle as a bit row."""
-    if not context.strategy.bits or not all(d.is_plain and d.arity > 1 for d in stratum.values()):
-        return None
-    scores = {name: [0.0] * definition.arity for name, definition in stratum.items()}
-    usable_columns: list[tuple[str, set[int]]] = []
-    for definition, rule in stratum.recursive_rules():
-        clause = definition.clause(rule)
-        usable_columns.append((definition.name, set()))
-        for column, output in enumerate(clause.head):
-            for form in row_forms(clause.body, output, clause.head[:column] + clause.head[column + 1 :]):
-                carriers = [
-                    (atom.relation, atom.args.index(Var(form.name)))
-                    for atom in form.body
-                    if isinstance(atom, Atom) and atom.relation in stratum and Var(form.name) in atom.args
-                ]
-                if all(place == column for name, place in carriers if name == definition.name):
-                    scores[definition.name][column] += 1 if carriers else 0.5
-                    usable_columns[-1][1].add(column)
-                    for name, place in carriers:
-                        scores[name][place] += 0.25
-                    break
-    columns = {}
-    for name, definition in stratum.items():
-        usable = [c for c, column in enumerate(definition.relation.columns) if column.kind != "float"]
-        if not usable:
-            return None
-        columns[name] = max(reversed(usable), key=scores[name].__getitem__)
-    piecemeal = {name for name, usable_here in usable_columns if columns[name] not in usable_here}
-    return (
-        Layout(columns, piecemeal) if any(scores[name][column] for name, column in columns.items()) else None
-    )
 
 
 class _Variant:
@@ -152,6 +108,7 @@ class BitFixpoint:
         self._nodes: list[Node] = []
         self._queue: list[int] = []
         self._deadline = float("inf")
+        self._pace = 0.0
         self._gained = 0
 
     def _add_variants(self, clause: Clause) -> None:
@@ -165,11 +122,11 @@ class BitFixpoint:
             variant = _Variant(self._context, clause, place, self._tables[clause.relation], new)
             (self._linear[name] if len(places) == 1 else self._nonlinear).append(variant)
 
-    def run(self, give_up: bool = False) -> Mapping[str, Store]:
-        """With `give_up`, raise NotDenseError on falling behind what a row at a time would achieve."""
-        if give_up:
-            rows = sum(map(len, self._tables.values()))
-            self._deadline = thread_time() + _GRACE_SECONDS + 3 * rows * _SECONDS_PER_ROW
+    def run(self, pace: float | None = None) -> Mapping[str, Store]:
+        """`pace` is the seconds that a new row takes by itself. Falling well behind it raises NotDenseError."""
+        if pace is not None:
+            self._pace = 2 * pace
+            self._deadline = thread_time() + _GRACE_SECONDS + 2 * pace * sum(map(len, self._tables.values()))
         for name, variants in self._linear.items():
             self._flows[name] = [(variant, flow) for variant in variants if (flow := variant.key_flow())]
             self._pending[name].update(self._tables[name].rows)
@@ -194,7 +151,7 @@ class BitFixpoint:
         return self._tables
 
     def _check_that_it_pays(self) -> None:
-        if thread_time() > self._deadline + self._gained * _SECONDS_PER_ROW:
+        if thread_time() > self._deadline + self._gained * self._pace:
             raise NotDenseError
 
     def _successors(self, node: Node) -> Iterator[Node]:

@@ -177,8 +177,7 @@ def tidy(body: Sequence[Literal], needed: Iterable[str], counting: bool = False)
             literal.relation, tuple(known.get(a.name, a) if isinstance(a, Var) else a for a in literal.args)
         )
 
-    tidied = sorted(map(simplified, body), key=_sort_key)
-    return tuple(tidied if counting else _with_side_conditions_folded(tidied, set(needed)))
+    return tuple(sorted(map(simplified, body), key=_sort_key))
 
 
 def _sort_key(literal: Literal) -> tuple[str, str, list[str]]:
@@ -186,22 +185,16 @@ def _sort_key(literal: Literal) -> tuple[str, str, list[str]]:
     return type(literal).__name__, atom.relation if isinstance(atom, Atom) else "", list(variables(literal))
 
 
-def _with_side_conditions_folded(body: list[Literal], needed: set[str]) -> list[Literal]:
-    """A part of a body that shares no variable with the rest or the head is one test, not a cross product."""
-    parts: list[tuple[set[str], list[Literal]]] = []
-    for literal in body:
-        names, members = set(variables(literal)), [literal]
-        for part in [part for part in parts if part[0] & names]:
-            parts.remove(part)
-            names, members = names | part[0], part[1] + members
-        parts.append((names, members))
-    if len(parts) == 1:
-        return body
-    folded: list[Literal] = []
-    for names, members in parts:
-        stands_apart = names and not names & needed and all(isinstance(m, Atom | Negation) for m in members)
-        folded += [Fold(None, "some", None, tuple(members), ())] if stands_apart else members
-    return folded
+def side_conditions(body: Sequence[Literal], needed: Iterable[str]) -> list[list[Literal]]:
+    """The parts of a body that share no variable with the rest, or with those that are needed."""
+    joined = joined_to(needed, body)
+    rest = [x for x in body if (names := set(variables(x))) and not names & joined]
+    parts = []
+    while rest:
+        joined = joined_to(variables(rest[0]), rest)
+        parts.append([literal for literal in rest if joined.intersection(variables(literal))])
+        rest = [literal for literal in rest if not joined.intersection(variables(literal))]
+    return parts
 
 
 class _Flattener:

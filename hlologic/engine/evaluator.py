@@ -10,7 +10,7 @@ from typing import Literal as OneOf
 from hlologic.datalog.core import Atom, CheckedProgram, Const, Goal, Relation, Rule, Var
 from hlologic.datalog.values import FactSource, Row, Value
 from hlologic.engine.bits import Interned
-from hlologic.engine.clauses import functors_used
+from hlologic.engine.clauses import constants, functors_used
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition, definition_of
@@ -68,8 +68,7 @@ class Engine:
     def query(self, goal: Goal) -> Store:
         head = Atom("", tuple(Var(column.name) for column in goal.columns))
         rules = tuple(Rule(head, body, goal.span) for body in goal.bodies)
-        made = specialise(Relation("", goal.columns, goal.span, rules), self._specialisable)
-        return _Scratch(self, made).relation("")
+        return self._on_demand(Relation("", goal.columns, goal.span, rules))
 
     def select(self, name: str, constants: Mapping[int, Value]) -> Iterable[Row]:
         """The rows that have these values in these columns."""
@@ -88,7 +87,7 @@ class Engine:
         goal = Relation(
             "", relation.columns, relation.span, (Rule(Atom("", args), (Atom(name, args),), relation.span),)
         )
-        return _Scratch(self, specialise(goal, self._specialisable)).relation("")
+        return self._on_demand(goal)
 
     def holds(self, name: str, row: Row) -> bool:
         return any(True for _ in self.select(name, dict(enumerate(row))))
@@ -150,7 +149,9 @@ class Engine:
         try:
             facts = {n: fact_store(d.arity, self._facts[n]) for n, d in stratum.items() if n in self._facts}
             definition = stratum[name]
-            if definition.relation.rules or not definition.is_plain:
+            if len(stratum) == 1 and self._asks_for_a_part(definition):
+                self._stores[name] = self._on_demand(definition.relation)
+            elif definition.relation.rules or not definition.is_plain:
                 self._stores.update(evaluate(self._context, stratum, facts))
             else:
                 self._stores[name] = facts[name] if facts else Table(definition.arity, ())
@@ -167,6 +168,23 @@ class Engine:
                 self.relation(names[0])
         finally:
             self._depth -= 1
+
+    def _on_demand(self, goal: Relation) -> Store:
+        return _Scratch(self, specialise(goal, self._specialisable)).relation(goal.name)
+
+    def _asks_for_a_part(self, definition: Definition) -> bool:
+        """Whether a relation is like a bound goal: it reads a recursion at a constant that is not just a tag."""
+        if definition.name in definition.dependencies or definition.name in self._facts:
+            return False
+        for atom in (x for rule in definition.relation.rules for x in rule.body if isinstance(x, Atom)):
+            if (columns := constants(atom)) and any(
+                (stratum := self._stratum(atom.relation)).recursive_rules()
+            ):
+                heads = [rule.head for rule in stratum[atom.relation].relation.rules if rule.body]
+                tags = {column for head in heads for column in constants(head)}
+                if columns.keys() - tags and self._specialisable(atom.relation):
+                    return True
+        return False
 
     def _specialisable(self, name: str) -> Relation | None:
         """The relation, if deriving a part of it is sound and could save work."""
@@ -204,6 +222,9 @@ class _Scratch(Engine):
 
     def _definition(self, name: str) -> Definition:
         return self._definitions[name]
+
+    def _asks_for_a_part(self, definition: Definition) -> bool:
+        return False
 
     def _is_ready(self, name: str) -> bool:
         return name in self._stores if name in self._definitions else self._owner._is_ready(name)

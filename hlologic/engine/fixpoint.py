@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, islice
-from time import perf_counter
+from itertools import chain
+from time import perf_counter, thread_time
 from typing import Any
 
 from hlologic.datalog.core import Atom
 from hlologic.datalog.values import Row
-from hlologic.engine.bit_fixpoint import BitFixpoint, Layout, row_columns
+from hlologic.engine.bit_fixpoint import BitFixpoint
 from hlologic.engine.bits import NotDenseError
 from hlologic.engine.context import Context
+from hlologic.engine.layout import Layout, choose_layout
 from hlologic.engine.sinks import Sink, empty_store
 from hlologic.engine.stores.base import Store
-from hlologic.engine.stores.bit_store import BitStore, other_columns
+from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.table import Table
 from hlologic.engine.stratum import Stratum
 from hlologic.engine.trigger import Trigger
 
 _FIRST_DENSITY_CHECK = 2000
+_LEAST_PACE = 2e-6
 _DENSE_START = 50_000
 
 
@@ -29,7 +31,8 @@ def evaluate_fixpoint(
 ) -> Mapping[str, Store]:
     """`starts` holds each relation's facts, and what its rules that do not recurse derive."""
     is_huge = any(isinstance(s, BitStore) and s.size() > _DENSE_START for s in chain(*starts.values()))
-    if (is_huge or context.strategy.prefer_bits) and (layout := row_columns(context, stratum)):
+    strategy = context.strategy
+    if strategy.bits and (is_huge or strategy.prefer_bits) and (layout := choose_layout(stratum)):
         return BitFixpoint(context, stratum, layout.columns, starts).run()
     return _Fixpoint(context, stratum).run(starts)
 
@@ -51,14 +54,15 @@ class _Fixpoint:
             self._context.budget.blame(name, self._stratum[name].relation.span)
             self._add(name, self._context.collect(chain(*stores)))
         pending, next_check = self._pending, _FIRST_DENSITY_CHECK
+        started = thread_time()
         while pending:
             if self._derived >= next_check:
                 next_check = self._derived * 5 // 4
                 if (dense := self._as_bit_rows()) is not None:
                     try:
-                        return dense.run(give_up=True)
+                        return dense.run(pace=max(_LEAST_PACE, (thread_time() - started) / self._derived))
                     except NotDenseError:
-                        next_check = self._derived * 16
+                        next_check = self._derived * 4
             name = next(iter(pending))
             batches = pending.pop(name)
             triggers = self._triggers[name] if name in self._triggers else self._triggers_of(name)
@@ -101,31 +105,14 @@ class _Fixpoint:
         return self._triggers[name]
 
     def _as_bit_rows(self) -> BitFixpoint | None:
-        """Change over if there are enough rows for each key to pay for the width of a bit row."""
-        if self._layout is None:
-            return None
-        columns, piecemeal = self._layout
-        rows = {name: len(store) for name, store in self._stores.items()}
-        if 10 * sum(rows[name] for name in piecemeal) > sum(rows.values()):
-            return None
-        needed = (_rows_that_pay(store, columns[name]) for name, store in self._stores.items() if rows[name])
-        if sum(rows.values()) < sum(needed):
+        if self._layout is None or not self._layout.pays_for(self._stores):
             return None
         starts = {name: [Table(store.arity, list(store))] for name, store in self._stores.items()}
         try:
-            return BitFixpoint(self._outer, self._stratum, columns, starts)
+            return BitFixpoint(self._outer, self._stratum, self._layout.columns, starts)
         except NotDenseError:
             return None
 
     @cached_property
     def _layout(self) -> Layout | None:
-        return row_columns(self._outer, self._stratum)
-
-
-def _rows_that_pay(store: Store, column: int) -> float:
-    keys, values = store.distinct(other_columns(store.arity, column)), store.distinct((column,))
-    sample = [row[column] for row in islice(store, 200)]
-    is_numeric = all(type(value) is int and value >= 0 for value in sample)
-    width = min(max(sample), max(1 << 16, 64 * values)) if is_numeric else values
-    # A row takes about 800 bits of memory, and as much time as 4,000 bits.
-    return float(keys * max(3, width / (4000 if keys * width < 1 << 31 else 800)))
+        return choose_layout(self._stratum) if self._outer.strategy.bits else None

@@ -25,6 +25,7 @@ from hlologic.engine.plan import (
 )
 from hlologic.engine.row_forms import as_mask, is_ordering, range_over, solved
 from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.bit_store import BitStore
 
 _LATER_WORK = 4
 """What each row is assumed to cost in the steps that are not yet chosen."""
@@ -250,11 +251,16 @@ class Ordering:
         if access.negated or not out:
             return []
         store, key, rows = access.store, access.key(self.bound), self.rows
+        # Of bit rows take the keys first, so that each row can then be intersected or used whole.
+        left = access.row_column
+        is_divisible = left is None and len(out) > 1 and len(access.names) == len(access.named)
+        if is_divisible and isinstance(store, BitStore) and store.column in out:
+            left, out = store.column, tuple(column for column in out if column != store.column)
         fanout = visited = access.fanout(key, self._origins)
         distinct = False
-        if access.has_wildcard or access.row_column is not None:
+        if access.has_wildcard or left is not None:
             fewer = access.fanout(key, self._origins, out)
-            distinct = self._problem.counting or access.row_column is not None or 2 * fewer <= fanout
+            distinct = self._problem.counting or left is not None or 2 * fewer <= fanout
             if any(store.native_codec(column) for column in range(store.arity) if column not in key + out):
                 distinct, visited = True, fewer
             fanout = fewer if distinct else fanout
@@ -272,13 +278,14 @@ class Ordering:
                 step, cost, fanout * (0.1 if step.range and step.range.lower and step.range.upper else 1)
             )
             for column, name in access.named:
-                self._bind(name, Origin(store, column))
-            if access.row_column is not None:
+                if column != left:
+                    self._bind(name, Origin(store, column))
+            if left is not None:
                 self._accesses.append(access)
 
         # An index is built once, and most likely in any order of the body, so that cost hardly counts here.
         options = [_Option(rows * fanout * _LATER_WORK + min(lookup, 10 * rows), scan)]
-        if len(out) == 1 and access.row_column is None and (meet := self._meet(access, out[0], fanout)):
+        if len(out) == 1 and left is None and (meet := self._meet(access, out[0], fanout)):
             eager = self._problem.prefer_bits or store.native_codec(out[0])
             options = [meet] if eager else [*options, meet]
         return options

@@ -8,7 +8,16 @@ from typing import NamedTuple
 from hlologic.datalog.core import Atom, Compare, Functor, Generate, Negation, Term, Var
 from hlologic.engine.access import Access, choose_codec, row_operation_cost, row_width
 from hlologic.engine.bits import IDENTITY, Codec, Interned
-from hlologic.engine.clauses import COUNTING, Fold, Literal, functors_used, term_variables, variables
+from hlologic.engine.clauses import (
+    COUNTING,
+    Fold,
+    Literal,
+    atoms,
+    functors_used,
+    side_conditions,
+    term_variables,
+    variables,
+)
 from hlologic.engine.ordering import Condition, Ordering, Problem, RowVariable
 from hlologic.engine.plan import (
     Aggregate,
@@ -117,11 +126,25 @@ class Planner:
                 yield Access(literal.atom, self._store(literal.atom.relation), True, row)
 
     def _best(self, task: Task, row: RowVariable | None) -> Ordering | None:
+        task = task._replace(body=self._with_side_conditions_folded(task, row))
         while True:
             best = self._search(task, row)
             scans = [step for step in best.steps if isinstance(step, Scan)] if best else []
             if not any(scan.store.expect(scan.key, scan.probes) for scan in scans):
                 return best
+
+    def _with_side_conditions_folded(self, task: Task, row: RowVariable | None) -> Sequence[Literal]:
+        """A part of the body that stands apart is one test and not a cross product, unless its answer can change."""
+        body = list(task.body)
+        if task.counting or len(body) < 2:
+            return body
+        needed = [*task.outputs, *task.parameters, *(variables(task.seed) if task.seed else ())]
+        for part in side_conditions(body, needed) if row is None else ():
+            stores = [self._store(atom.relation) for atom in atoms(part)]
+            changes = any(store.growing or isinstance(store, NewRows) for store in stores)
+            if not changes and len(part) < len(body) and all(isinstance(x, Atom | Negation) for x in part):
+                body = [x for x in body if x not in part] + [Fold(None, "some", None, tuple(part), ())]
+        return body
 
     def _search(self, task: Task, row: RowVariable | None) -> Ordering | None:
         strategy = self._strategy

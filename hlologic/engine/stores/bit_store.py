@@ -86,7 +86,7 @@ class BitStore(Store):
         if len(key) == self.arity or self._native_among(set(range(self.arity)) - set(key)) is not None:
             return probes * (10 + self.width() / 1000)
         return probes + min(
-            probes * self.distinct(other_columns(self.arity, self.column)) * 3, 4 * self.size()
+            probes * self.distinct(other_columns(self.arity, self.column)) * 10, 25 * self.size()
         )
 
     def index(self, key: Columns) -> Getter:
@@ -237,6 +237,9 @@ class BitTable(BitStore):
 
 class NewRows(BitTable):
     """The rows that a rule has yet to see. A plan reads its keys first, and sees them change with no new binding."""
+
+    def key_table(self, column: int) -> Table:
+        return Table(self.arity - 1, self.keys_over(column))
 
     def projection(self, key: Columns, out: Columns) -> Getter:
         if key or out != other_columns(self.arity, self.column):

@@ -181,6 +181,12 @@ class Closure(BitStore):
     def width(self) -> int:
         return self._width
 
+    def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
+        is_dearer = column != self.column and self._rows[column] is None
+        return super().bit_rows_cost(key, column, codec, probes) + is_dearer * min(
+            probes * 100, self._width * 10
+        )
+
     def is_empty(self) -> bool:
         return not self._paths[0].base
 

@@ -89,14 +89,12 @@ class Table(Store):
         self._refresh_sample()
         if columns not in self._distinct:
             counts = self._sample_counts(columns)
-            estimate: float = len(counts)
             if len(counts) == len(self._sample):
-                estimate = size
-            elif len(self._sample) < size:  # Chao's estimate of the values that the sample missed.
-                frequencies = list(counts.values())
-                once, twice = frequencies.count(1), frequencies.count(2)
-                estimate += once * (once - 1) / (2 * twice + 2)
-            self._distinct[columns] = min(estimate, size)
+                self._distinct[columns] = size
+            elif len(self._sample) == size or 10 * list(counts.values()).count(1) < len(self._sample):
+                self._distinct[columns] = len(counts)
+            else:  # The sample says only that it missed many values.
+                self._distinct[columns] = len(set(map(key_of(columns), self.rows)))
         return self._distinct[columns]
 
     def common_values(self, column: int) -> Mapping[Value, float]:
