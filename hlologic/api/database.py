@@ -15,6 +15,9 @@ from hlologic.errors import RuleError
 from hlologic.lint.quantities import counted
 
 if TYPE_CHECKING:
+    from pyDatalog.Logic import Logic
+
+    from hlologic.api.why import Proof
     from hlologic.lint.findings import Report
     from hlologic.lint.selection import Patterns
 
@@ -83,12 +86,18 @@ class Database:
                     classes[first].add(Instruction(context, member))
         return [frozenset(members) for members in classes.values()]
 
-    def with_rules(self, *rules: Rules, functors: Functors | None = None) -> Database:
-        """Add rules: a string is text, and a `Path` is a file or a folder.
+    def with_rules(self, *rules: Rules | Logic, functors: Functors | None = None) -> Database:
+        """Add rules: a string is text, a `Path` is a file or a folder, and a `Logic` holds pyDatalog's clauses.
 
         `functors` gives the Python function for each `.functor` that they declare.
         """
-        ruleset = self._context.ruleset.extended(rule_sources(rules), functors)
+        logics = [item for item in rules if type(item).__module__ == "pyDatalog.Logic"]
+        sources = rule_sources(item for item in rules if item not in logics)
+        if logics:
+            from hlologic.pydatalog import translate
+
+            sources += [translate(logic, self._context.compiled) for logic in logics]
+        ruleset = self._context.ruleset.extended(sources, functors)
         warn(ruleset.warnings)
         return Database(self._context.derive(ruleset))
 
@@ -110,7 +119,7 @@ class Database:
                 raise error
         return self._context.check(select, ignore, stage, backend)
 
-    def why(self, goal: str, /, **bindings: Any) -> Any:
+    def why(self, goal: str, /, **bindings: Any) -> Proof:
         """A proof of a goal down to lines of HLO, or the first condition that fails."""
         from hlologic.api.why import why
 

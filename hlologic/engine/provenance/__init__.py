@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from hlologic.datalog.bodies import Body
 from hlologic.datalog.core import Compare, Const, Goal, Var
+from hlologic.datalog.matching import Env
 from hlologic.engine.evaluator import Engine
 from hlologic.engine.provenance.absence import Absences
 from hlologic.engine.provenance.attempts import attempt
-from hlologic.engine.provenance.bodies import Body
 from hlologic.engine.provenance.outline import Anchor, Domain, Node, Outliner
-from hlologic.engine.provenance.solver import Env, Solver
+from hlologic.engine.provenance.solver import Solver
 
 __all__ = ["Anchor", "Domain", "Explanation", "Node", "explain"]
 

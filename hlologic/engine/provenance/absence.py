@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from hlologic.datalog.bodies import HEAD, Absent, Folded
 from hlologic.datalog.core import Aggregate, Atom, Rule
 from hlologic.datalog.hints import written
+from hlologic.datalog.matching import Env
 from hlologic.datalog.terms import own_terms, variables
 from hlologic.engine.provenance.attempts import Attempt, attempt, attempts, rival
-from hlologic.engine.provenance.bodies import HEAD, Absent, Folded
 from hlologic.engine.provenance.derivations import Fact, fact_of
 from hlologic.engine.provenance.outline import Node, Outliner, anchor_nodes
-from hlologic.engine.provenance.solver import Env, Pattern, pattern_of
+from hlologic.engine.provenance.solver import Pattern, pattern_of
 
 _DEEPEST, _DEEPEST_IN_FULL = 4, 30
 _MOST_EXPLORED = 400

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from hlologic.datalog.bodies import HEAD, Body, Part, arrange, names_bound_by
 from hlologic.datalog.core import Atom, Compare, Generate, Rule, Subsumption, Var
+from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Row
-from hlologic.engine.provenance.bodies import HEAD, Body, Part, names_bound_by
-from hlologic.engine.provenance.solver import Env, Pattern, Solver, arrange, unify
+from hlologic.engine.provenance.solver import Pattern, Solver, unify
 
 _MOST_TRIES = 5000
 _MOST_KEPT = 4

@@ -8,10 +8,11 @@ from itertools import permutations
 from typing import Literal as OneOf
 from typing import NamedTuple
 
+from hlologic.datalog.bodies import Body, Folded
 from hlologic.datalog.core import Atom, Rule
+from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Row, Value
-from hlologic.engine.provenance.bodies import Body, Folded
-from hlologic.engine.provenance.solver import Env, Solver, pattern_of, unify
+from hlologic.engine.provenance.solver import Solver, pattern_of, unify
 from hlologic.engine.stores.closure import Closure
 from hlologic.errors import RuleError
 

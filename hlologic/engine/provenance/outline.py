@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
+from hlologic.datalog.bodies import Absent, Body, Folded
 from hlologic.datalog.core import Atom, Compare, Const, Literal, Rule, Var
 from hlologic.datalog.hints import plural
+from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Value
-from hlologic.engine.provenance.bodies import Absent, Body, Folded
 from hlologic.engine.provenance.derivations import Derivation, Fact, Prover, fact_of, premises
-from hlologic.engine.provenance.solver import Env, Solver, pattern_of
+from hlologic.engine.provenance.solver import Solver, pattern_of
 from hlologic.engine.provenance.spelling import Speller
 from hlologic.source import Span
 
@@ -200,7 +202,7 @@ class Outliner:
 
     def _path(self, chain: list[Fact], depth: int) -> list[Node]:
         """A step goes before or after the rest of the path as its rule has it."""
-        pairs = list(zip(chain, chain[1:], strict=False))
+        pairs = list(pairwise(chain))
         before = [pair for pair in pairs if self._is_prefix(*pair)]
         after = [pair for pair in reversed(pairs) if not self._is_prefix(*pair)]
         steps: list[tuple[Fact, Fact | None] | None] = [*before, (chain[-1], None), *after]

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from math import fsum
 
-from hlologic.datalog.core import Atom, Call, Compare, Const, Generate, Pack, Rule, Term, Var
+from hlologic.datalog.bodies import Absent, Body, Folded, Part, arrange, is_ground, names_bound_by
+from hlologic.datalog.core import Atom, Compare, Const, Rule, Term, Var
+from hlologic.datalog.matching import Env, Terms, same
 from hlologic.datalog.terms import inner_variables
-from hlologic.datalog.values import Record, Row, Value, record
+from hlologic.datalog.values import Row, Value
 from hlologic.engine.evaluator import Engine
-from hlologic.engine.provenance.bodies import Absent, Body, Folded, Part, can_run, is_ground, names_bound_by
 from hlologic.engine.stores.base import Store, matching
 from hlologic.engine.stores.table import GrowingTable, Table
 
-Env = dict[str, Value]
 Pattern = Mapping[int, Value]
 """The values of some columns."""
 
-_ORDERS = {"!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _PROBES_ON_DEMAND, _NESTED_ON_DEMAND = 20, 8
 """A row of a relation that is not computed yet is tested by its rules, up to this often and this deep."""
 
@@ -34,6 +32,8 @@ class Solver:
         self._histories: dict[str, Store] = {}
         self._probes: Counter[str] = Counter()
         self._nested = 0
+        self._terms = Terms(self._apply)
+        self.value = self._terms.value
 
     def body(self, rule: Rule) -> Body:
         if id(rule) not in self._bodies:
@@ -82,13 +82,8 @@ class Solver:
         if isinstance(test, Absent):
             return () if self.first(test.body, test.outer, env) is not None else (env,)
         if isinstance(test, Folded):
-            return self._matching(test.aggregate.result, self.fold(test, env), env)
-        if isinstance(test, Generate):
-            values = self.value(test.call, env) or ()
-            if test.result.name in env:
-                return (env,) if env[test.result.name] in values else ()
-            return ({**env, test.result.name: value} for value in values)
-        return self._compare(test, env)
+            return self._terms.match(test.aggregate.result, self.fold(test, env), env)
+        return self._terms.satisfy(test, env)
 
     def first(self, body: Body, outer: Iterable[str], env: Env) -> Env | None:
         return next(self.solve(body, {name: env[name] for name in outer}), None)
@@ -139,68 +134,15 @@ class Solver:
         total = fsum(values) if op != "count" and folded.aggregate.kind == "float" else sum(values)
         return total if op != "mean" else total / len(values) if values else None
 
-    def value(self, term: Term, env: Env) -> Value | None:
-        """None if there is none. A functor can fail here only where the rest of the body does not hold."""
-        if isinstance(term, Var):
-            return env.get(term.name)
-        if isinstance(term, Const):
-            return term.value
-        if not isinstance(term, Call | Pack):
-            return None
-        args = tuple([self.value(arg, env) for arg in term.args])
-        if None in args:
-            return None
-        if isinstance(term, Pack):
-            return record(term.branch, args)
-        functor = self.functors[term.functor]
+    def _apply(self, name: str, args: Row) -> Value | None:
+        """Evaluation got through, so a functor can fail only where the rest of the body does not hold."""
+        functor = self.functors[name]
         try:
             return None if functor.volatile else functor.function(*args)
         except Exception:
             if not functor.fallible:
                 raise
             return None
-
-    def _compare(self, test: Compare, env: Env) -> Sequence[Env]:
-        if test.op == "=":
-            known, other = (
-                (test.left, test.right) if is_ground(test.left, env.keys()) else (test.right, test.left)
-            )
-            return self._matching(other, self.value(known, env), env)
-        left, right = self.value(test.left, env), self.value(test.right, env)
-        return (env,) if left is not None and right is not None and _ORDERS[test.op](left, right) else ()
-
-    def _matching(self, term: Term, value: Value | None, env: Env) -> Sequence[Env]:
-        env, pairs = dict(env), [(term, value)]
-        for term, value in pairs:
-            if value is None:
-                return ()
-            if isinstance(term, Var):
-                if not _same(env.setdefault(term.name, value), value):
-                    return ()
-            elif isinstance(term, Pack):
-                if not isinstance(value, Record) or (value.branch, len(value.fields)) != (
-                    term.branch,
-                    len(term.args),
-                ):
-                    return ()
-                pairs += zip(term.args, value.fields, strict=True)
-            elif is_ground(term, env.keys()):
-                if not _same(self.value(term, env), value):
-                    return ()
-            elif isinstance(term, Call):
-                pairs.append(self._inverted(term, value, env))
-        return (env,)
-
-    def _inverted(self, call: Call, total: int, env: Env) -> tuple[Term, Value | None]:
-        left, right = call.args
-        known, unknown = (left, right) if is_ground(left, env.keys()) else (right, left)
-        value = self.value(known, env)
-        if value is None:
-            return unknown, None
-        return (
-            unknown,
-            total - value if call.functor == "+" else value - total if known is left else total + value,
-        )
 
     def _cheapest(self, ready: list[Part], bound: Set[str]) -> Part:
         for part in ready:
@@ -218,22 +160,12 @@ class Solver:
         return store.size() / max(1, store.distinct(key))
 
 
-def arrange(body: Body, given: Iterable[str], choose: Callable[[list[Part], Set[str]], Part]) -> list[Part]:
-    """Put the parts in an order in which they can run. Those that wait for a volatile value are left out."""
-    bound, waiting, plan = set(given), list(body.parts), []
-    while ready := [part for part in waiting if can_run(part, bound)]:
-        plan.append(chosen := choose(ready, bound))
-        waiting = [part for part in waiting if part is not chosen]
-        bound.update(names_bound_by(chosen))
-    return plan
-
-
 def unify(args: Iterable[Term], values: Iterable[Value], env: Env) -> Env | None:
     """`env` with these variables and constants made equal to the values, if they can be."""
     env = dict(env)
     for arg, value in zip(args, values, strict=True):
         known = env.setdefault(arg.name, value) if isinstance(arg, Var) else arg[0]  # type: ignore[misc]
-        if known != value and not _same(known, value):
+        if known != value and not same(known, value):
             return None
     return env
 
@@ -244,7 +176,3 @@ def pattern_of(atom: Atom, env: Env) -> dict[int, Value]:
         for column, arg in enumerate(atom.args)
         if isinstance(arg, Const) or (isinstance(arg, Var) and arg.name in env)
     }
-
-
-def _same(left: Value, right: Value) -> bool:
-    return bool(left == right or (left != left and right != right))  # A row may hold NaN.

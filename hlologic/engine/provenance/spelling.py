@@ -25,8 +25,21 @@ from hlologic.datalog.hints import written
 from hlologic.datalog.values import NIL, Record, Value
 
 _BINDING_POWER = {
-    "lor": 1, "lxor": 2, "land": 3, "bor": 4, "bxor": 5, "band": 6, "bshl": 7, "bshr": 7, "bshru": 7,
-    "+": 8, "-": 8, "*": 9, "/": 9, "%": 9, "^": 11,
+    "lor": 1,
+    "lxor": 2,
+    "land": 3,
+    "bor": 4,
+    "bxor": 5,
+    "band": 6,
+    "bshl": 7,
+    "bshr": 7,
+    "bshru": 7,
+    "+": 8,
+    "-": 8,
+    "*": 9,
+    "/": 9,
+    "%": 9,
+    "^": 11,
 }
 _PREFIXES = {"neg": "-", "bnot": "bnot ", "lnot": "lnot "}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"})

@@ -1,8 +1,11 @@
-"""Rule bodies cut into parts that can run in any order, each remembering the condition that it comes from."""
+"""Rule bodies cut into parts that can run in any order, each remembering the condition that it comes from.
+
+Proofs and the pyDatalog engine read rules in this form. The native engine has its own, which they cross-check.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from hlologic.datalog.core import (
@@ -158,3 +161,13 @@ def names_bound_by(part: Part) -> list[str]:
     if isinstance(test, Absent):
         return []
     return variables(own_terms(test.aggregate if isinstance(test, Folded) else test))
+
+
+def arrange(body: Body, given: Iterable[str], choose: Callable[[list[Part], Set[str]], Part]) -> list[Part]:
+    """Put the parts in an order in which they can run. Those that wait for a volatile value are left out."""
+    bound, waiting, plan = set(given), list(body.parts), []
+    while ready := [part for part in waiting if can_run(part, bound)]:
+        plan.append(chosen := choose(ready, bound))
+        waiting = [part for part in waiting if part is not chosen]
+        bound.update(names_bound_by(chosen))
+    return plan
