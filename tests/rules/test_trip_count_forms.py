@@ -91,6 +91,13 @@ def form(name, expected, test, **parts):
 
 
 FORMS = [
+    form(
+        "bound passed into a shard_map",
+        "1000",
+        less(b="j"),
+        other='local = (s32[], s32[]) custom-call(input, thousand), custom_call_target="xla.sdy.GlobalToLocalShape"; '
+        "get-tuple-element(local), index=1",
+    ),
     form("bound in the state", "10", less(b="j")),
     form("bound rewritten with its own value", "1000", less(b="j"), second="thousand", other="thousand"),
     form("bound rewritten with another value", "2", less(b="j"), second="two"),
