@@ -13,7 +13,7 @@ from time import perf_counter, thread_time
 from hlologic.datalog.core import Atom, Const, Var, Wildcard
 from hlologic.engine.access import choose_codec
 from hlologic.engine.bits import IDENTITY, Codec, NotDenseError
-from hlologic.engine.clauses import Clause, joined_to, runnable, variables
+from hlologic.engine.clauses import Clause, atoms, joined_to, runnable, variables
 from hlologic.engine.context import Context
 from hlologic.engine.flat import fill
 from hlologic.engine.graphs import components
@@ -26,6 +26,10 @@ from hlologic.engine.stratum import Stratum
 _NEW = "new "
 _GRACE_SECONDS = 0.1
 Node = tuple[str, Key]
+
+
+class _FellBehindError(Exception):
+    pass
 
 
 class _Variant:
@@ -107,11 +111,11 @@ class BitFixpoint:
         self._ranks: dict[str, dict[Key, int]] = {name: {} for name in stratum}
         self._nodes: list[Node] = []
         self._queue: list[int] = []
-        self._deadline = float("inf")
-        self._pace = 0.0
         self._gained = 0
 
     def _add_variants(self, clause: Clause) -> None:
+        for atom in atoms(clause.body):
+            self._context.store(atom.relation)  # Now, so that their time is not held against the race.
         places = {
             n: x.relation
             for n, x in enumerate(clause.body)
@@ -122,11 +126,24 @@ class BitFixpoint:
             variant = _Variant(self._context, clause, place, self._tables[clause.relation], new)
             (self._linear[name] if len(places) == 1 else self._nonlinear).append(variant)
 
-    def run(self, pace: float | None = None) -> Mapping[str, Store]:
-        """`pace` is the seconds that a new row takes by itself. Falling well behind it raises NotDenseError."""
-        if pace is not None:
-            self._pace = 2 * pace
-            self._deadline = thread_time() + _GRACE_SECONDS + 2 * pace * sum(map(len, self._tables.values()))
+    def race(self, pace: float) -> Mapping[str, Store] | None:
+        """Run, unless that falls well behind `pace`, the seconds that a new row takes by itself."""
+        rows = sum(map(len, self._tables.values()))
+        deadline = thread_time() + _GRACE_SECONDS
+
+        def watch() -> None:
+            if thread_time() > deadline + 2 * pace * (rows + self._gained):
+                raise _FellBehindError
+
+        self._context.budget.watch = watch
+        try:
+            return self.run()
+        except (_FellBehindError, NotDenseError):
+            return None
+        finally:
+            self._context.budget.watch = None
+
+    def run(self) -> Mapping[str, Store]:
         for name, variants in self._linear.items():
             self._flows[name] = [(variant, flow) for variant in variants if (flow := variant.key_flow())]
             self._pending[name].update(self._tables[name].rows)
@@ -138,7 +155,6 @@ class BitFixpoint:
         while self._queue:
             self._drain()
             rounds += 1
-            self._check_that_it_pays()
             for table in (*self._tables.values(), *self._batches.values()):
                 table.changed()
             for variant in self._nonlinear:
@@ -149,10 +165,6 @@ class BitFixpoint:
             for batch in self._batches.values():
                 batch.rows.clear()
         return self._tables
-
-    def _check_that_it_pays(self) -> None:
-        if thread_time() > self._deadline + self._gained * self._pace:
-            raise NotDenseError
 
     def _successors(self, node: Node) -> Iterator[Node]:
         name, key = node
@@ -177,12 +189,9 @@ class BitFixpoint:
             self._nodes.append((name, key))
 
     def _drain(self) -> None:
-        queue, popped = self._queue, 0
+        queue, tick = self._queue, self._context.budget.tick
         while queue:
-            popped += 1
-            if not popped % 256:
-                self._context.budget.check()
-                self._check_that_it_pays()
+            tick()
             name, key = self._nodes[heappop(queue)]
             row = self._pending[name].pop(key)
             if self._nonlinear:

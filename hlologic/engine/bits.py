@@ -16,7 +16,7 @@ _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 
 
 class NotDenseError(Exception):
-    """A number has no place in a bit row, or bit rows are not paying. The work starts again on sets."""
+    """A number has no place in a bit row. The work starts again on sets."""
 
 
 def positions(row: int) -> list[int]:

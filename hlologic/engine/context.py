@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Functor, Rule
@@ -52,6 +52,11 @@ class Context(NamedTuple):
             if store.is_empty() or (fixed and store.restricted(fixed)[0].is_empty()):
                 return True
         return False
+
+    def gather(self, rows: Iterator[Row]) -> Collection[Row]:
+        """Like `collect`, but cheaper for the row or two of a round on a long chain, and it may keep duplicates."""
+        few = list(islice(rows, _CHUNK))
+        return few if len(few) < _CHUNK else self.collect(chain(few, rows))
 
     def collect(self, rows: Iterator[Row]) -> RowSet:
         """Gather rows a chunk at a time, so that a runaway join meets its budget early."""

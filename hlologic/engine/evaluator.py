@@ -10,7 +10,7 @@ from typing import Literal as OneOf
 from hlologic.datalog.core import Atom, CheckedProgram, Const, Goal, Relation, Rule, Var
 from hlologic.datalog.values import FactSource, Row, Value
 from hlologic.engine.bits import Interned
-from hlologic.engine.clauses import constants, functors_used
+from hlologic.engine.clauses import functors_used
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition, definition_of
@@ -173,18 +173,18 @@ class Engine:
         return _Scratch(self, specialise(goal, self._specialisable)).relation(goal.name)
 
     def _asks_for_a_part(self, definition: Definition) -> bool:
-        """Whether a relation is like a bound goal: it reads a recursion at a constant that is not just a tag."""
+        """Whether a relation is like a bound goal: it reads a recursion with a constant in the first column.
+
+        A constant further on is more often a tag, which narrows nothing down.
+        """
         if definition.name in definition.dependencies or definition.name in self._facts:
             return False
-        for atom in (x for rule in definition.relation.rules for x in rule.body if isinstance(x, Atom)):
-            if (columns := constants(atom)) and any(
-                (stratum := self._stratum(atom.relation)).recursive_rules()
-            ):
-                heads = [rule.head for rule in stratum[atom.relation].relation.rules if rule.body]
-                tags = {column for head in heads for column in constants(head)}
-                if columns.keys() - tags and self._specialisable(atom.relation):
-                    return True
-        return False
+        return any(
+            any(self._stratum(atom.relation).recursive_rules()) and self._specialisable(atom.relation)
+            for rule in definition.relation.rules
+            for atom in rule.body
+            if isinstance(atom, Atom) and atom.args and isinstance(atom.args[0], Const)
+        )
 
     def _specialisable(self, name: str) -> Relation | None:
         """The relation, if deriving a part of it is sound and could save work."""

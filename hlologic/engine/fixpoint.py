@@ -58,11 +58,11 @@ class _Fixpoint:
         while pending:
             if self._derived >= next_check:
                 next_check = self._derived * 5 // 4
+                pace = max(_LEAST_PACE, (thread_time() - started) / self._derived)
                 if (dense := self._as_bit_rows()) is not None:
-                    try:
-                        return dense.run(pace=max(_LEAST_PACE, (thread_time() - started) / self._derived))
-                    except NotDenseError:
-                        next_check = self._derived * 4
+                    if (finished := dense.race(pace)) is not None:
+                        return finished
+                    next_check = self._derived * 4
             name = next(iter(pending))
             batches = pending.pop(name)
             triggers = self._triggers[name] if name in self._triggers else self._triggers_of(name)

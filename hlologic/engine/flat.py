@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from time import perf_counter
 
 from hlologic.datalog.core import Atom, Compare, Var
+from hlologic.datalog.values import Row
 from hlologic.engine.access import row_operation_cost
 from hlologic.engine.bits import Codec
 from hlologic.engine.clauses import Clause, Fields, atoms, functors_used, joined_to, variables
 from hlologic.engine.context import Context
-from hlologic.engine.plan import Plan, Shift
+from hlologic.engine.plan import Plan, Scan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
-from hlologic.engine.stores.base import RowSet, Store
+from hlologic.engine.stores.base import RowSet, Store, projected
 from hlologic.engine.stores.bit_store import BitStore, BitTable
 from hlologic.engine.stores.table import Table
 from hlologic.engine.view import View
@@ -45,7 +46,7 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         started, before = perf_counter(), len(rows)
         run = context.compile(clause, plan)()
         context.budget.blame(clause.relation, clause.span)
-        found = context.collect(run())
+        found = context.collect(_as_projection(plan) or run())
         if rows:
             rows |= found
         else:
@@ -61,6 +62,17 @@ def fill(context: Context, table: BitTable, clauses: Sequence[Clause]) -> None:
     tasks = [Task(clause.body, clause.head) for clause in clauses]
     plans = [planner.bit_rows(task, table.column, table.codec) or planner.tuples(task) for task in tasks]
     _fill(context, table, clauses, plans)
+
+
+def _as_projection(plan: Plan) -> Iterator[Row] | None:
+    """The rows of a plan that only picks columns, with no Python loop."""
+    scan = plan.steps[0] if len(plan.steps) == 1 else None
+    if not isinstance(scan, Scan) or scan.key or scan.distinct or not plan.outputs:
+        return None
+    named = [scan.atom.args[column] for column in scan.out]
+    if len(set(named)) < len(named):
+        return None
+    return iter(projected(scan.store, tuple(scan.atom.args.index(Var(name)) for name in plan.outputs)))
 
 
 def _first_relation(clause: Clause) -> str:

@@ -42,6 +42,8 @@ class Budget:
         # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
         calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
         self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
+        self.watch: Callable[[], None] | None = None
+        """Called at each check, so that it can stop a method that is not paying."""
         self._depth = 0
         self._rows = 0
         self._most_rows = float("inf") if limits.rows is None else limits.rows
@@ -82,6 +84,8 @@ class Budget:
     def check(self) -> None:
         if not self._depth:
             return
+        if self.watch:
+            self.watch()
         now = time.monotonic()
         if self.limits.seconds is not None and now - self._started > self.limits.seconds:
             raise self.exceeded(f"passed the time limit of {self.limits.seconds:g} seconds", "seconds")

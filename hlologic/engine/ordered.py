@@ -23,6 +23,7 @@ class _StagedRule:
     def __init__(self, context: Context, stratum: Stratum, clause: Clause, sink: Sink) -> None:
         self.name = clause.relation
         self._context, self._clause, self._sink = context, clause, sink
+        self._place = (clause.relation, clause.span)
         self._meter = context.journal.meter(clause)
         self._variable = clause.head[_order_column(stratum, clause.relation)]
         cyclic = [atom for atom in atoms(clause.body) if atom.relation in stratum]
@@ -49,14 +50,14 @@ class _StagedRule:
         return set.intersection(*found)
 
     def fire(self, stage: Value) -> int:
-        started, clause = perf_counter(), self._clause
+        started = perf_counter()
         self._runs += 1
         if self._run is None or self._runs > self._horizon:
-            task = Task(clause.body, clause.head, (self._variable,), len(self.stages))
-            self._run = self._context.compile(clause, self._context.planner().tuples(task))()
+            task = Task(self._clause.body, self._clause.head, (self._variable,), len(self.stages))
+            self._run = self._context.compile(self._clause, self._context.planner().tuples(task))()
             self._horizon = REPLAN_GROWTH * max(self._runs, 8)
-        self._context.budget.blame(self.name, clause.span)
-        rows = self._context.collect(self._run(stage))
+        self._context.budget.blamed = self._place
+        rows = self._context.gather(self._run(stage))
         gained = len(self._sink.add(rows)) if rows else 0
         self._meter.add(started, gained)
         return gained
@@ -89,11 +90,17 @@ def evaluate_ordered(
     for names in components(stratum, needed_first):
         members = [rule for rule in rules if rule.name in names]
         layers.append((members, any(rule.same_stage.intersection(names) for rule in members)))
+    tick = context.budget.tick
     for stage in sorted(set().union(*(rule.stages for rule in rules))):
-        context.budget.tick()
+        tick()
         for members, recurses in layers:
-            while sum([rule.fire(stage) for rule in members if stage in rule.stages]) and recurses:
-                pass
+            while True:
+                gained = 0
+                for rule in members:
+                    if stage in rule.stages:
+                        gained += rule.fire(stage)
+                if not (gained and recurses):
+                    break
     for store in stores.values():
         store.growing = False
     return stores

@@ -123,7 +123,9 @@ class Planner:
             if isinstance(literal, Atom):
                 yield Access(literal, self._store(literal.relation), False, row)
             elif isinstance(literal, Negation):
-                yield Access(literal.atom, self._store(literal.atom.relation), True, row)
+                store = self._store(literal.atom.relation)
+                if store.growing or not store.is_empty():
+                    yield Access(literal.atom, store, True, row)
 
     def _best(self, task: Task, row: RowVariable | None) -> Ordering | None:
         task = task._replace(body=self._with_side_conditions_folded(task, row))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from itertools import chain, islice
 
 from hlologic.datalog.core import Atom
 from hlologic.datalog.values import Row
@@ -14,7 +13,6 @@ from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.table import Table
 
-_FEW = 4096
 REPLAN_GROWTH = 8
 """A plan is made again when what it reads has grown this many times."""
 
@@ -46,7 +44,4 @@ class Trigger:
             self._run = self._context.compile(self.clause, plan)()
             self._horizon = REPLAN_GROWTH * max(size, 32)
         self._budget.blamed = self._place
-        # Long chains mean many rounds of a row or two, so those take no further call.
-        found = self._run(new)
-        few = list(islice(found, _FEW))
-        return few if len(few) < _FEW else self._context.collect(chain(few, found))
+        return self._context.gather(self._run(new))
