@@ -32,7 +32,6 @@ CACHE_TARGET = 10
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float
     output: bytes
 
 
@@ -85,17 +84,12 @@ def check(*arguments: object) -> Run:
         "--no-config",
         *map(str, arguments),
     ]
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        printed = output.read()
-    if process.returncode not in (0, 1):
-        sys.exit(f"the run failed:\n{printed[-2000:].decode()}")
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), printed)
+    start = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    seconds = time.perf_counter() - start
+    if done.returncode not in (0, 1):
+        sys.exit(f"the run failed:\n{done.stdout[-2000:].decode()}")
+    return Run(seconds, done.stdout)
 
 
 def on_dask(corpus: Path) -> Run:
@@ -144,10 +138,10 @@ def main() -> int:
         os.environ["HLOLOGIC_CACHE_DIR"] = scratch
         write_corpus(Path(scratch, "corpus"), args)
         runs = measure(Path(scratch), args.repeats)
-    print("\n| Run | Seconds | Largest process, MB | Same output |\n|---|---|---|---|")
+    print("\n| Run | Seconds | Same output |\n|---|---|---|")
     same = {name: run.output == runs["1 job"].output for name, run in runs.items()}
     for name, run in runs.items():
-        print(f"| {name} | {run.seconds:.2f} | {run.megabytes:.0f} | {'yes' if same[name] else 'NO'} |")
+        print(f"| {name} | {run.seconds:.2f} | {'yes' if same[name] else 'NO'} |")
     two_jobs = runs["1 job"].seconds / runs["2 jobs"].seconds
     cached = runs["2 jobs, filling the cache"].seconds / runs["2 jobs, from the cache"].seconds
     print(f"\nTwo jobs are {two_jobs:.2f} times as fast as one (target {TWO_JOBS_TARGET}).")

@@ -17,6 +17,8 @@ from hlologic.lint.quantities import counted
 if TYPE_CHECKING:
     from pyDatalog.Logic import Logic
 
+    from hlologic.api.annotate import Annotated
+    from hlologic.api.costs import Costs
     from hlologic.api.why import Proof
     from hlologic.lint.findings import Report
     from hlologic.lint.selection import Patterns
@@ -125,17 +127,17 @@ class Database:
 
         return why(self, goal, bindings)
 
-    def annotate(self, **options: Any) -> Any:
+    def annotate(self) -> Annotated:
         """The module's text with `known_trip_count` written into its loops."""
         from hlologic.api.annotate import annotate
 
-        return annotate(self, **options)
+        return annotate(self)
 
-    def costs(self, **options: Any) -> Any:
+    def costs(self, by: str = "opcode") -> Costs:
         """Collectives, copies and matrix products, weighted by the loops around them."""
         from hlologic.api.costs import costs
 
-        return costs(self, **options)
+        return costs(self, by)
 
     def __repr__(self) -> str:
         names = ", ".join(module.name for module in self._context.modules[:4])

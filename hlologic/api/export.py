@@ -5,19 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
+from pathlib import Path
 
 from hlologic.api.context import Context
 from hlologic.api.handles import HANDLES
 from hlologic.datalog.core import Column, Relation
 from hlologic.datalog.fact_files import format_rows
 from hlologic.datalog.values import Row
-from hlologic.errors import LimitError
+from hlologic.errors import HlologicError, LimitError
 from hlologic.lint.findings import Notice
 from hlologic.lint.tags import read_doc
 from hlologic.source import open_atomically, write_atomically
 
 VERSION = 1
 DECLARATIONS = "schema.dl"
+_HEADER = "// hlologic facts, version "
 
 
 def exported_rows(context: Context, name: str) -> Sequence[Row]:
@@ -36,8 +38,10 @@ def write_facts(context: Context, names: Sequence[str], folder: str) -> list[Not
     os.makedirs(folder, exist_ok=True)
     index = os.path.join(folder, DECLARATIONS)
     if os.path.isfile(index):
+        if not Path(index).read_bytes().startswith(_HEADER.encode()):
+            raise HlologicError("hlologic did not write this file, so it is not replaced", file=index)
         os.unlink(index)  # It is written last, so a folder that has it is whole.
-    lines = [f"// hlologic facts, version {VERSION}", *(f".type {name} <: number" for name in HANDLES)]
+    lines = [f"{_HEADER}{VERSION}", *(f".type {name} <: number" for name in HANDLES)]
     warnings = []
     for name, rows in tables.items():
         relation = context.compiled.program.relations[context.key(name)]

@@ -17,9 +17,10 @@ from hlologic.errors import HloError
 from hlologic.facts import Facts
 from hlologic.hlo import Module
 from hlologic.lint.findings import Finding
-from hlologic.source import Span
+from hlologic.source import Span, plain_spaces
 
 _MARKER = re.compile(r"//+[ \t]*(expect|ok)[ \t]*:", re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
 _GROUP = re.compile(r"//[ \t]*group")
 
 
@@ -60,7 +61,7 @@ class Tester:
     def run(self, file: str) -> list[Failure] | None:
         """The differences between a fixture's markers and its findings, or None if it has no markers."""
         modules = inputs.read(file)
-        lines = [line.strip() for line in modules[0].document.original.lstrip("\ufeff").split("\n")]
+        lines = [line.strip() for line in _LINE_END.split(plain_spaces(modules[0].document.original))]
         markers = list(self._read_markers(modules, lines))
         if not markers:
             return None

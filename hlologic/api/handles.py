@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import total_ordering
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NoReturn, Self
+
+from hlologic.lint.places import Source
 
 if TYPE_CHECKING:
     from hlologic.api.context import Context
-
-
-class Source(NamedTuple):
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 @total_ordering
@@ -47,6 +41,14 @@ class Handle:
 
     def __lt__(self, other: Handle) -> bool:
         return self._id < other._id if type(other) is type(self) else NotImplemented
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a handle cannot leave its process; send its `qualified_name` instead")
 
     def __repr__(self) -> str:
         return self.name

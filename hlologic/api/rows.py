@@ -116,6 +116,9 @@ class Rows(Set[Any]):
             return super().__le__(other)
         return len({found for row in other for found in self._matches(row)}) == len(self)
 
+    def __deepcopy__(self, memo: object) -> Rows:
+        return self
+
     @classmethod
     def _from_iterable(cls, rows: Iterable[Any]) -> frozenset[Any]:
         return frozenset(rows)

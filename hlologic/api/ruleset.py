@@ -119,7 +119,7 @@ def _tagged(compiled: Compiled, keys: Iterable[str], tag: str) -> tuple[dict[str
 def rule_sources(rules: Iterable[Rules]) -> list[RuleSource]:
     """A string is text, and a path is a file or a folder of `.dl` files. No file is read twice."""
     sources: list[RuleSource] = []
-    seen = set()
+    seen: set[str] = set()
     for item in rules:
         if not isinstance(item, str | os.PathLike):
             raise TypeError(f"rules are a str or a Path, not {type(item).__name__}")

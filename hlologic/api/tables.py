@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, TextIO
 
 from hlologic.datalog.core import Column
+from hlologic.datalog.value_text import spell
 from hlologic.datalog.values import Row
 from hlologic.errors import HlologicError, LimitError
 from hlologic.lint.terminal import printable
@@ -66,7 +67,7 @@ def text_table(names: Sequence[str], rows: Iterable[Row]) -> str:
 
 
 def _cell(value: object) -> str:
-    text = str(value) or '""'
+    text = spell(value) if isinstance(value, float) else str(value) or '""'
     return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 

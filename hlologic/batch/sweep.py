@@ -28,12 +28,14 @@ Unit = Sequence[str] | Result
 """The files of one piece of work; or its result already, where a path led to no files."""
 
 
-def find_units(paths: Iterable[str | os.PathLike[str]], *, group: bool = False) -> list[Unit]:
+def find_units(
+    paths: Iterable[str | os.PathLike[str]], *, group: bool = False, every_stage: bool = False
+) -> list[Unit]:
     files: list[str] = []
     units: list[Unit] = []
     for path in paths:
         try:
-            found = inputs.find_files(path)
+            found = inputs.find_files(path, every_stage=every_stage)
         except (HlologicError, OSError) as error:
             units.append(Result(os.fspath(path), errors=[Notice.of(error, os.fspath(path))]))
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -19,10 +20,12 @@ from hlologic.engine import Limits
 from hlologic.errors import HloError, HlologicError, RuleError
 from hlologic.facts import Facts
 from hlologic.lint.findings import Finding, Notice, Skip
+from hlologic.lint.places import Source
 from hlologic.lint.selection import Selection
 
 MAX_ROWS_SENT = 200_000
 """A larger answer is not sent or cached; whoever asked streams it from the module instead."""
+_COLLECT_AFTER_BYTES = 1 << 19
 _FINDING_FIELDS = [field.name for field in fields(Finding) if field.name != "rows"]
 
 
@@ -86,10 +89,23 @@ class Result(NamedTuple):
     errors: Sequence[Notice] = ()
 
 
+_uncollected_bytes = 0
+
+
+def _collect_garbage(coming: int) -> None:
+    """Free earlier modules. They hold cycles, and by itself the collector lets ten large ones pile up."""
+    global _uncollected_bytes
+    if _uncollected_bytes > _COLLECT_AFTER_BYTES:
+        gc.collect()
+        _uncollected_bytes = 0
+    _uncollected_bytes += coming
+
+
 def contexts(
     contents: Sequence[inputs.Content], ruleset: Ruleset, job: Job, errors: list[Notice]
 ) -> Iterator[tuple[str, Context]]:
     """Yield each module, or the one group, with its label. Modules that cannot be read go to `errors`."""
+    _collect_garbage(sum(len(content.data) for content in contents))
     parts = [part for content in contents for part in inputs.read_each(content)]
     errors += [Notice.of(part) for part in parts if isinstance(part, HlologicError)]
     modules = {n: part for n, part in enumerate(parts) if not isinstance(part, HlologicError)}
@@ -182,12 +198,17 @@ def encode(result: Result) -> list[Any] | None:
     return [result.file, findings, result.skipped, result.answers, result.warnings, result.errors]
 
 
+def _finding(values: Sequence[Any]) -> Finding:
+    named = dict(zip(_FINDING_FIELDS, values, strict=True))
+    named["source"] = named["source"] and Source(*named["source"])
+    return Finding(**named)
+
+
 def decode(data: Sequence[Any]) -> Result:
     file, findings, skipped, answers, warnings, errors = data
-    named = [dict(zip(_FINDING_FIELDS, values, strict=True)) for values in findings]
     return Result(
         file,
-        [Finding(**f | {"source": f["source"] and tuple(f["source"])}) for f in named],
+        list(map(_finding, findings)),
         list(map(Skip._make, skipped)),
         [
             Answer(label, files, modules, tuple(columns), size, list(map(tuple, rows)))

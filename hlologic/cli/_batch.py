@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from hlologic.cli import _options
+from hlologic.errors import HlologicError
 
 if TYPE_CHECKING:
     from hlologic.api.ruleset import Ruleset
@@ -29,6 +31,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, not `{text}`")
     return int(text)
+
+
+def protect_inputs(args: argparse.Namespace) -> None:
+    if args.output and os.path.isfile(args.output):
+        for path in (*args.paths, *args.rules):
+            if os.path.exists(path) and os.path.samefile(path, args.output):
+                raise HlologicError("this is an input, so the output cannot go there", file=args.output)
 
 
 @contextmanager

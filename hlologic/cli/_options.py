@@ -27,6 +27,9 @@ def add_inputs(parser: argparse.ArgumentParser, many: bool = True) -> None:
     what = "an HLO file or dump folder, or - for standard input"
     parser.add_argument("paths", nargs="+" if many else 1, metavar="PATH", help=what)
     parser.add_argument("--group", action="store_true", help="analyse all the modules as one group")
+    if many:
+        what = "in a dump folder, take every form of each module, not only the final one"
+        parser.add_argument("--every-stage", action="store_true", help=what)
 
 
 def add_rules(parser: argparse.ArgumentParser) -> None:
@@ -148,7 +151,10 @@ def databases(args: argparse.Namespace, paths: Sequence[str] | None = None) -> I
     from hlologic.facts import Facts
 
     rules = ruleset(args)
-    files = (file for path in paths or args.paths for file in inputs.find_files(path))
+    every_stage = getattr(args, "every_stage", False)
+    files = (
+        file for path in paths or args.paths for file in inputs.find_files(path, every_stage=every_stage)
+    )
     modules = (module for file in files for module in inputs.read(file))
     for group in [list(modules)] if getattr(args, "group", False) else ([module] for module in modules):
         facts = Facts(group)

@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    _batch.protect_inputs(args)
     with _batch.output(args.output) as out:
         return _check(args, out)
 
@@ -65,7 +66,9 @@ def _check(args: argparse.Namespace, out: TextIO) -> int:
     reported = known = errors = 0
     try:
         with closing(
-            _batch.results(args, find_units(args.paths, group=args.group), task, ruleset)
+            _batch.results(
+                args, find_units(args.paths, group=args.group, every_stage=args.every_stage), task, ruleset
+            )
         ) as results:
             for result in results:
                 if args.update_baseline:

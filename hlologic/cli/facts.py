@@ -58,7 +58,7 @@ def _modules(
     from hlologic.batch.work import Checking, Job, Result, contexts
 
     job = Job(Checking(), ruleset.recipe, args.engine, _options.limits(args), args.group)
-    units = find_units(args.paths, group=args.group)
+    units = find_units(args.paths, group=args.group, every_stage=args.every_stage)
     for contents in map(fetch, units):
         if isinstance(contents, Result):
             errors += contents.errors

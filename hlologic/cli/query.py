@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from hlologic.cli import _answers
     from hlologic.lint.findings import Notice
 
+    _batch.protect_inputs(args)
     task = Querying(args.goal, args.count)
     with ExitStack() as stack:
         if args.format == "parquet" and not args.output:
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         try:
             ruleset = _options.ruleset(args, quiet=True)
             warnings = task.validate(ruleset)
-            units = find_units(args.paths, group=args.group)
+            units = find_units(args.paths, group=args.group, every_stage=args.every_stage)
             printer = printer or _answers.tabular(args, out, task.columns(ruleset), len(units) > 1, stack)
             printer.add(Result("", warnings=list(map(Notice.of, warnings))))
             for result in stack.enter_context(closing(_batch.results(args, units, task, ruleset))):

@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
             "nothing was tested", hint="write `// expect: ID` on the line above an instruction"
         )
     if checks := tester.silent_checks():
-        line = f"Checks that never fired: {', '.join(checks)}"
-        print(textwrap.fill(line, 110, subsequent_indent="  ", break_on_hyphens=False))
+        listing = f"Checks that never fired: {', '.join(checks)}"
+        print(textwrap.fill(listing, 110, subsequent_indent="  ", break_on_hyphens=False))
     for span, name in tester.silent_clauses():
         print(printable(f"{span.file}:{span.line}: this rule for `{name}` never fired"))
     summary = f"{counted(passed, 'fixture')} passed" + (f", {failed} failed" if failed else "")

@@ -71,6 +71,10 @@ class Baseline:
         return False
 
     def write(self, path: str) -> None:
+        if Path(path).is_file():
+            old = decode(Path(path).read_bytes(), path).strip()
+            if old and not old.startswith("{") and '"accepted"' not in old:
+                raise HlologicError("this is not a baseline, so it is not replaced", file=path)
         entries = ",".join(
             "\n  " + json.dumps({"check": check, "fingerprint": mark, "source": source, "count": count})
             for (check, mark), sources in sorted(self._sources.items())
@@ -81,4 +85,4 @@ class Baseline:
 
 def _source(finding: Finding) -> str:
     # No folder, so that the file is the same on every machine.
-    return f"{Path(finding.source[0]).name}:{finding.source[1]}" if finding.source else ""
+    return f"{Path(finding.source.file).name}:{finding.source.line}" if finding.source else ""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hlologic.errors import HlologicError
+from hlologic.lint.places import Source
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Finding:
     module: str
     computation: str | None
     instruction: str | None
-    source: tuple[str, int] | None
+    source: Source | None
     cost: int | float | None
     fingerprint: str
     relation: str = field(repr=False)
@@ -42,6 +43,9 @@ class Finding:
 
     def to_svg(self, radius: int = 1) -> str:
         return str(self._evidence().to_svg(radius))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "rows": None}  # The rows would bring the whole module and its engine.
 
     def _evidence(self) -> Any:
         if self.rows is None:

@@ -13,10 +13,9 @@ _FIELDS = ("check", "severity", "message", "file", "line", "module", "computatio
 
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:
-    source = finding.source
     return {
         **{name: getattr(finding, name) for name in _FIELDS},
-        "source": {"file": source[0], "line": source[1]} if source else None,
+        "source": finding.source._asdict() if finding.source else None,
         "cost": finding.cost,
         "fingerprint": finding.fingerprint,
     }

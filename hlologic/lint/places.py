@@ -14,6 +14,16 @@ from hlologic.facts import Facts
 _TEXT_WIDTH = 400
 
 
+class Source(NamedTuple):
+    """A line of the user's own code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 class Place(NamedTuple):
     file: str
     line: int
@@ -61,7 +71,7 @@ class Places:
             found[callee].append((i, role))
         return dict(found)
 
-    def source(self, instructions: Sequence[int]) -> tuple[str, int] | None:
+    def source(self, instructions: Sequence[int]) -> Source | None:
         """The first source line among some instructions, or else that of the nearest caller around the first.
 
         What the compiler inserts often has no metadata of its own.
@@ -79,5 +89,5 @@ class Places:
             pending += outer
         return found
 
-    def _first_source(self, instructions: Iterable[int]) -> tuple[str, int] | None:
-        return next(filter(None, map(self.facts.source, instructions)), None)
+    def _first_source(self, instructions: Iterable[int]) -> Source | None:
+        return next(map(Source._make, filter(None, map(self.facts.source, instructions))), None)

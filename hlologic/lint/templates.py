@@ -27,7 +27,7 @@ class Format(NamedTuple):
 
 def _source(places: Places, i: int, prefix: str, otherwise: str) -> str:
     source = places.source([i])
-    return f"{prefix}{source[0]}:{source[1]}" if source else otherwise
+    return f"{prefix}{source}" if source else otherwise
 
 
 FORMATS = {

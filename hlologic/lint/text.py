@@ -76,7 +76,7 @@ class TextPrinter:
         place = style("bold", f"{finding.file}:{finding.line}")
         label = style(finding.severity, f"{finding.severity}[{finding.check}]")
         lines = [f"{place}: {label} {printable(finding.message)}"]
-        width = len(str(max(finding.line, finding.source[1] if finding.source else 0))) + 1
+        width = len(str(max(finding.line, finding.source.line if finding.source else 0))) + 1
 
         def margin(number: object, mark: str, text: str) -> None:
             lines.append(f"{style('gutter', f'{number:>{width}} {mark}')} {printable(text)}")
@@ -84,9 +84,9 @@ class TextPrinter:
         if finding.text:
             margin(finding.line, "|", _shortened(finding.text))
         if finding.source:
-            margin("", "=", f"source: {finding.source[0]}:{finding.source[1]}")
+            margin("", "=", f"source: {finding.source}")
             if code := _python_line(*finding.source):
-                margin(finding.source[1], "|", _shortened(code))
+                margin(finding.source.line, "|", _shortened(code))
         if len(copies) > 1:
             named = [
                 f"{c.instruction or c.computation} (line {c.line})" for c in copies[1 : _COPIES_NAMED + 1]

@@ -1,4 +1,7 @@
+import copy
+import dataclasses
 import gc
+import pickle
 import subprocess
 import sys
 import weakref
@@ -199,6 +202,15 @@ def test_handles_lead_somewhere(demo):
 def test_handles_of_other_kinds_or_loads_differ(demo):
     first = demo["instruction"][0]
     assert len({first.i, first.c, demo.modules[0], hlologic.load(DEMO)["instruction"][0].i}) == 4
+
+
+def test_a_report_can_be_copied_and_sent_to_another_process(demo):
+    report = demo.check()
+    assert pickle.loads(pickle.dumps(report)) == report
+    assert dataclasses.asdict(report[0])["check"] == report[0].check
+    assert copy.deepcopy(demo.trip_counts()) == demo.trip_counts()
+    with pytest.raises(TypeError, match="qualified_name"):
+        pickle.dumps(demo.trip_counts())
 
 
 def test_a_database_is_freed():

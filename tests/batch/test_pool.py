@@ -1,9 +1,11 @@
+import gc
 import os
 import pty
 import signal
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -121,6 +123,22 @@ def test_only_a_window_of_files_is_under_way():
     for _ in range(3):
         assert next(results).answers[0].size == 1
     assert executor.submitted == sweep._FILES_AHEAD_PER_WORKER + 2
+
+
+def test_modules_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(work, "_COLLECT_AFTER_BYTES", 0)
+    alive, facts = weakref.WeakSet(), work.Facts
+
+    def tracked(modules):
+        alive.add(made := facts(modules))
+        return made
+
+    monkeypatch.setattr(work, "Facts", tracked)
+    gc.disable()
+    try:
+        assert max(len(alive) for _ in batch.query("dump", "reachable(a, b)", jobs=1, cache=False)) <= 2
+    finally:
+        gc.enable()
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -9,7 +9,7 @@ import pytest
 import hlologic
 from hlologic.cli import command_names
 from tests.cli.running import COMMAND, run, spawn
-from tests.cli.samples import DEMO, unrolled
+from tests.cli.samples import DEMO, ROOT, unrolled
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -48,6 +48,27 @@ def test_mistakes_exit_with_2(arguments, words):
     result = run(*arguments)
     assert result.code == 2
     assert words in result.err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("check", "clean.hlo", "-o", "./clean.hlo"),
+        ("query", "clean.hlo", "root(c, i)", "--rules", "idle.dl", "-o", "idle.dl"),
+        ("check", "--update-baseline", "--baseline", "clean.hlo", "copies.hlo"),
+        ("facts", "clean.hlo", "-D", "."),
+    ],
+)
+def test_a_slip_does_not_destroy_the_users_files(project, arguments):
+    shutil.copy("idle.dl", "schema.dl")
+    before = {path: path.read_text() for path in project.iterdir()}
+    assert run(*arguments).code == 2
+    assert {path: path.read_text() for path in project.iterdir()} == before
+
+
+def test_the_manual_lists_every_command():
+    manual = (ROOT / "docs" / "cli.md").read_text()
+    assert [name for name in command_names() if f"`{name} " not in manual] == []
 
 
 def test_flags_may_stand_between_paths_and_a_path_may_start_with_a_dash():
@@ -94,18 +115,14 @@ def test_a_full_disk_is_a_named_error():
 
 @pytest.mark.parametrize("format_", ["csv", "json", "parquet"])
 def test_a_write_that_fails_midway_leaves_the_old_file(project, format_):
-    resource = pytest.importorskip("resource")
     if format_ == "parquet":
         pytest.importorskip("pyarrow")
     Path("out").write_text("old")
     before = set(project.iterdir())
-    result = spawn(
-        *("query", "clean.hlo", "n = range(0, 9000)", "--format", format_, "-o", "out"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
-    )
-    assert result.code == 2
-    assert result.err.startswith("error: out: cannot write")
-    assert result.err.count("\n") == 1
+    query = ["query", "clean.hlo", "n = range(0, 9000)", "--format", format_, "-o", "out"]
+    limited = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", *COMMAND, *query]
+    done = subprocess.run(limited, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (2, "error: out: cannot write: File too large\n")
     assert (Path("out").read_text(), set(project.iterdir())) == ("old", before)
 
 

@@ -54,6 +54,21 @@ def test_files_are_apart_unless_grouped():
     assert result["rows"] == [{"m": "clean", "n": 0}, {"m": "copies", "n": 1}]
 
 
+def test_a_dump_gives_its_final_forms_unless_every_stage_is_asked_for():
+    Path("dump").mkdir()
+    for form in ("before_optimizations", "cpu_after_optimizations"):
+        Path(f"dump/module_0001.jit_f.{form}.txt").write_text(CLEAN)
+
+    def files(*flags):
+        results = run("query", "dump", "module(_, n)", "--format", "json", "--jobs", "1", *flags).json[
+            "results"
+        ]
+        return [result["files"][0].split(".")[2] for result in results]
+
+    assert files() == ["cpu_after_optimizations"]
+    assert files("--every-stage") == ["before_optimizations", "cpu_after_optimizations"]
+
+
 def test_parts_of_a_split_file_are_told_apart():
     out = run("query", "-", "module(_, file)", "--format", "csv", stdin=f"{CLEAN}// -----\n{COPIES}").out
     assert out == "hlo_file,file\n<stdin>#0,clean\n<stdin>#1,copies\n"

@@ -28,6 +28,12 @@ def test_a_fixture_that_passes():
     assert run_fixture(GOOD) == (0, "1 fixture passed (3 markers).\n", "")
 
 
+@pytest.mark.parametrize(("ending", "encoding"), [("\r\n", "utf-8-sig"), ("\r\n", "utf-16"), ("\r", "utf-8")])
+def test_fixtures_as_other_systems_save_them(ending, encoding):
+    Path("fixture.hlo").write_bytes(GOOD.replace("\n", ending).encode(encoding))
+    assert run("test", "idle.dl", "fixture.hlo").out == "1 fixture passed (3 markers).\n"
+
+
 def test_missed_and_extra_findings():
     result = run_fixture(marked(same="ok: idle-copy", turned="expect: idle-copy"))
     assert result.code == 1
