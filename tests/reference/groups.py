@@ -141,7 +141,8 @@ def duplicate_device(modules):
 def channel_faults(modules):
     """The id of each channel check that fires, with the channel."""
     group = Group(modules)
-    named = {_sharded_device(attributes) for attributes in modules[0].instruction_attributes} - {None}
+    ends = [place for parts in group.transfers.values() for places in parts.values() for place in places]
+    named = set(map(group.sharded_device, ends)) - {None}
 
     @cache
     def nests(computation):

@@ -53,17 +53,18 @@ def faults(module):
     found = set()
     for i, opcode in enumerate(module.opcodes):
         result, operands = module.shapes[i], [module.shapes[o] for o in module.operands[i]]
+        passed = [_trusted_shape(module, o) for o in module.operands[i]]
         broken = {"operand-count": not _count_fits(opcode, len(operands))}
         if opcode in ELEMENTWISE:
             broken["elementwise-shape"] = not all(_fits(opcode, k, x, result) for k, x in enumerate(operands))
             broken["elementwise-type"] = not _types_fit(opcode, operands, result)
         elif opcode == "tuple":
-            broken["tuple-shape"] = not result.is_tuple or _any_differ(result.elements, operands)
-        elif opcode == "get-tuple-element" and operands:
+            broken["tuple-shape"] = not result.is_tuple or _any_differ(result.elements, passed)
+        elif opcode == "get-tuple-element" and operands and passed[0]:
             k = int(module.instruction_attributes[i]["index"])
             broken["tuple-element"] = _any_differ(operands[0].elements[k : k + 1], [result])
         elif opcode in ("while", "conditional", "call", "fusion"):
-            broken[f"{opcode}-mismatch"] = _caller_disagrees(module, i, operands, result)
+            broken[f"{opcode}-mismatch"] = _caller_disagrees(module, i, passed, result)
         elif async_phase(opcode)[1]:
             broken["async-unpaired"] = _unpaired(module, i, users[i])
             broken["async-mismatch"] = _async_shape_differs(module, i, operands, result)
@@ -75,7 +76,18 @@ def faults(module):
     return found
 
 
+def _trusted_shape(module, i):
+    """None where XLA's parser would put another shape in place of the written one."""
+    opcode, shape = module.opcodes[i], module.shapes[i]
+    if opcode in ("send-done", "outfeed"):
+        return shape if shape.element_type == "token" else None
+    size = {"send": 3, "recv": 3, "recv-done": 2}.get(opcode)
+    return shape if size in (None, len(shape.elements)) else None
+
+
 def _differ(a, b):
+    if a is None or b is None:
+        return False
     return a is not b and a.plain_text != b.plain_text and "?" not in a.plain_text + b.plain_text
 
 
@@ -143,7 +155,9 @@ def _returned(module, call):
 
 def _signature_differs(module, call, arguments, result):
     taken = [module.shapes[p] for p in parameters(module, call.callee)]
-    return _any_differ(taken, arguments) or _differ(_returned(module, call), result)
+    return _any_differ(taken, arguments) or _differ(
+        _trusted_shape(module, module.computations[call.callee].root), result
+    )
 
 
 def _caller_disagrees(module, i, operands, result):
@@ -164,7 +178,7 @@ def _caller_disagrees(module, i, operands, result):
         )
     if len(operands) != len(calls) + 1:
         return True
-    selector = operands[0].plain_text
+    selector = module.shapes[module.operands[i][0]].plain_text
     if selector != "s32[]" and (selector != "pred[]" or len(calls) != 2):
         return True
     return any(

@@ -93,6 +93,16 @@ def test_spmd_programs_and_host_transfers_are_not_judged(old, new):
     assert not hlologic.loads(*[text.replace(old, new)] * 2).check(select=GROUP_CHECKS)
 
 
+def test_a_lone_member_may_use_several_devices_of_its_own():
+    db = hlologic.loads("""ENTRY main {
+      order = token[] after-all()
+      recv = (f32[], u32[], token[]) recv(order), channel_id=1, sharding={maximal device=1}
+      done = (f32[], token[]) recv-done(recv), channel_id=1, sharding={maximal device=1}
+      ROOT data = f32[] get-tuple-element(done), index=0, sharding={maximal device=0}
+    }""")
+    assert not db.check(select=GROUP_CHECKS)
+
+
 @pytest.mark.jax
 def test_the_collectives_of_a_lowered_shard_map_are_not_peers():
     import jax
