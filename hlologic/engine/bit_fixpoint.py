@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
-from time import perf_counter, thread_time
+from time import perf_counter
 
 from hlologic.datalog.core import Atom, Const, Var, Wildcard
 from hlologic.engine.access import choose_codec
@@ -26,10 +26,6 @@ from hlologic.engine.stratum import Stratum
 _NEW = "new "
 _GRACE_SECONDS = 0.1
 Node = tuple[str, Key]
-
-
-class _FellBehindError(Exception):
-    pass
 
 
 class _Variant:
@@ -129,19 +125,12 @@ class BitFixpoint:
     def race(self, pace: float) -> Mapping[str, Store] | None:
         """Run, unless that falls well behind `pace`, the seconds that a new row takes by itself."""
         rows = sum(map(len, self._tables.values()))
-        deadline = thread_time() + _GRACE_SECONDS
-
-        def watch() -> None:
-            if thread_time() > deadline + 2 * pace * (rows + self._gained):
-                raise _FellBehindError
-
-        self._context.budget.watch = watch
         try:
-            return self.run()
-        except (_FellBehindError, NotDenseError):
+            return self._context.budget.race(
+                self.run, lambda: _GRACE_SECONDS + 2 * pace * (rows + self._gained)
+            )
+        except NotDenseError:
             return None
-        finally:
-            self._context.budget.watch = None
 
     def run(self) -> Mapping[str, Store]:
         for name, variants in self._linear.items():

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from time import thread_time
 from typing import Any
 from typing import Literal as OneOf
 
 from hlologic.datalog.core import Atom, CheckedProgram, Const, Goal, Relation, Rule, Var
 from hlologic.datalog.values import FactSource, Row, Value
 from hlologic.engine.bits import Interned
-from hlologic.engine.clauses import functors_used
+from hlologic.engine.clauses import atoms, functors_used
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition, definition_of
@@ -24,12 +26,12 @@ from hlologic.engine.stores.base import Store, matching
 from hlologic.engine.stores.facts import fact_store
 from hlologic.engine.stores.table import Table
 from hlologic.engine.stratum import Stratum
+from hlologic.errors import HlologicError
 
 _STRATEGIES = {"auto": Strategy(), "sets": Strategy(bits=False), "bits": Strategy(prefer_bits=True)}
 _MOST_NESTED = 25
 """Relations wait for each other on Python's stack up to this depth. Below it they are computed from the bottom up."""
-_SELECTIONS_ON_DEMAND = 2
-"""After this many, a relation is computed whole, which makes the rest cheap."""
+_FIRST_ATTEMPT_SECONDS = 0.01
 
 
 class Engine:
@@ -47,7 +49,7 @@ class Engine:
         self._parent: Engine | None = None
         self._replaced: Collection[str] = ()
         self._inherited: dict[str, bool] = {}
-        self._selections: Counter[str] = Counter()
+        self._spent_on_parts: dict[str, tuple[float, float]] = {}
         self._depth = 0
         self._context = Context(
             self.relation,
@@ -72,12 +74,7 @@ class Engine:
 
     def select(self, name: str, constants: Mapping[int, Value]) -> Iterable[Row]:
         """The rows that have these values in these columns."""
-        self._selections[name] += 1
-        relation = (
-            self._specialisable(name)
-            if constants and self._selections[name] <= _SELECTIONS_ON_DEMAND
-            else None
-        )
+        relation = self._specialisable(name) if constants else None
         if relation is None:
             with self._context.budget:
                 return matching(self.relation(name), constants)
@@ -170,7 +167,25 @@ class Engine:
             self._depth -= 1
 
     def _on_demand(self, goal: Relation) -> Store:
-        return _Scratch(self, specialise(goal, self._specialisable)).relation(goal.name)
+        started = thread_time()
+        made = specialise(goal, self._specialisable)
+        answer = _Scratch(self, made).relation(goal.name)
+        asked = {atom.relation for rule in goal.rules for atom in atoms(rule.body)}
+        for name in sorted(
+            asked - {atom.relation for rule in made[goal.name].rules for atom in atoms(rule.body)}
+        ):
+            self._consider_whole(name, thread_time() - started)
+        return answer
+
+    def _consider_whole(self, name: str, seconds: float) -> None:
+        """Parts of a relation are not kept. As they add up, give the whole as long as they have taken."""
+        spent, next_attempt = self._spent_on_parts.get(name, (0.0, seconds + _FIRST_ATTEMPT_SECONDS))
+        spent += seconds
+        if spent >= next_attempt:
+            next_attempt = 4 * spent
+            with suppress(HlologicError):  # The whole may pass a limit or fail where no part does.
+                self._context.budget.race(lambda: self.relation(name), lambda: spent)
+        self._spent_on_parts[name] = spent, next_attempt
 
     def _asks_for_a_part(self, definition: Definition) -> bool:
         """Whether a relation is like a bound goal: it reads a recursion with a constant in the first column.

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from hlologic.errors import HlologicError, LimitError
 from hlologic.source import Span
 
+T = TypeVar("T")
 E = TypeVar("E", bound=HlologicError)
 
 _TICKS_PER_CHECK = 128
@@ -32,6 +33,10 @@ class Limits(NamedTuple):
     """The size of a product."""
 
 
+class _FellBehindError(BaseException):
+    """Not an Exception, so that a functor's guard lets it through."""
+
+
 class Budget:
     """Tracks one question against the limits. Entering it again while it is open changes nothing."""
 
@@ -42,8 +47,7 @@ class Budget:
         # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
         calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
         self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
-        self.watch: Callable[[], None] | None = None
-        """Called at each check, so that it can stop a method that is not paying."""
+        self._races: list[tuple[Callable[[], float], _FellBehindError]] = []
         self._depth = 0
         self._rows = 0
         self._most_rows = float("inf") if limits.rows is None else limits.rows
@@ -84,8 +88,9 @@ class Budget:
     def check(self) -> None:
         if not self._depth:
             return
-        if self.watch:
-            self.watch()
+        for deadline, signal in self._races:
+            if time.thread_time() > deadline():
+                raise signal
         now = time.monotonic()
         if self.limits.seconds is not None and now - self._started > self.limits.seconds:
             raise self.exceeded(f"passed the time limit of {self.limits.seconds:g} seconds", "seconds")
@@ -100,6 +105,20 @@ class Budget:
                 raise self.exceeded(
                     f"passed the memory limit of {self.limits.memory / 2**20:,.0f} MiB", "memory"
                 )
+
+    def race(self, work: Callable[[], T], allowance: Callable[[], float]) -> T | None:
+        """Do some work, but drop it and return None if it takes more seconds than it is allowed so far."""
+        started, signal = time.thread_time(), _FellBehindError()
+        self._races.append((lambda: started + allowance(), signal))
+        try:
+            with self:
+                return work()
+        except _FellBehindError as raised:
+            if raised is not signal:
+                raise
+            return None
+        finally:
+            self._races.pop()
 
     def multiply(self, left: int, right: int) -> int:
         product = left * right

@@ -294,9 +294,8 @@ class Ordering:
         """Intersect all that constrains an atom's one free variable, and loop over what is left."""
         problem = self._problem
         eager = problem.prefer_bits or access.store.native_codec(column)
-        if problem.interned is None or not (
-            eager or (fanout >= 16 and self.rows > 2 and self.rows * fanout > _WORTH_BIT_ROWS)
-        ):
+        is_busy = fanout >= 16 and self.rows > 2 and self.rows * fanout > _WORTH_BIT_ROWS
+        if problem.interned is None or not (eager or is_busy):
             return None
         name = dict(access.named)[column]
         codec = choose_codec([(access.store, column)], problem.interned, None)
