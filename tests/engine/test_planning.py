@@ -28,6 +28,22 @@ def test_a_bound_goal_derives_only_what_it_needs():
     assert running.engine.holds("steps", (19_900, 19_950, 50))
 
 
+def test_many_bound_goals_never_fail_for_the_size_of_the_whole():
+    rules = ".pairs r\nr(a, 0) :- a = range(0, 1000000).\nr(a, b + 1) :- r(a, b), b < 2."
+    running = Running(rules, Limits(rows=500))
+    assert all(len(running.query(f"r({a}, b)")) == 3 for a in range(40))
+
+
+def test_a_rule_that_reads_a_recursion_at_a_constant_derives_only_that_part():
+    rules = """.pairs parent, same, answer
+    same(x, x) :- parent(x, _) ; parent(_, x).
+    same(x, y) :- parent(x, a), same(a, b), parent(y, b).
+    answer(y, 0) :- same(4096, y), y < 4099.
+    """
+    running = Running(rules, Limits(rows=50_000), "sets", parent=[(n, n // 2) for n in range(2, 8192)])
+    assert sorted(running["answer"]) == [(4096, 0), (4097, 0), (4098, 0)]
+
+
 def test_a_rule_with_an_empty_atom_computes_nothing_else():
     rules = ".pairs none, endless, r\nendless(0, 0).\nendless(a + 1, b) :- endless(a, b).\n"
     assert not Running(rules + "r(a, c) :- endless(a, b), none(b, c).", Limits(rows=10))["r"]
