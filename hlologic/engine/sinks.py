@@ -31,14 +31,15 @@ class Sink:
         self._pruners = [
             t for rule in relation.subsumptions for t in _pruners(context, relation, rule, stores)
         ]
-        self._dominated: set[Row] = set()
 
     def add(self, rows: Iterable[Row]) -> list[Row] | NewPairs:
         """Add rows, and return what the relation gained."""
         if self._choices:
             rows = filter(self._choose, sorted(rows))
-        if self._dominated:
-            rows = filterfalse(self._dominated.__contains__, rows)
+        if self._pruners and isinstance(self.store, GrowingTable):
+            rows = filterfalse(
+                self.store.removed.__contains__, rows
+            )  # Or a cycle could derive them for ever.
         new = self.store.add(rows)
         if not isinstance(new, list):
             self._budget.spend(len(new.singles))
@@ -59,7 +60,6 @@ class Sink:
         pairs = (pair for pruner in self._pruners for pair in pruner.fire(new))
         gone = {pair[:arity] for pair in pairs if pair[:arity] != pair[arity:]}
         self.store.remove(gone)
-        self._dominated |= gone  # Or a cycle could derive them again for ever.
         return [row for row in new if row not in gone]
 
 

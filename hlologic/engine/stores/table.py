@@ -164,6 +164,8 @@ class GrowingTable(Table):
     def __init__(self, arity: int) -> None:
         super().__init__(arity, {})
         self.growing = True
+        self.removed: set[Row] = set()
+        """Rows that remain may have been derived from these, so proofs need them."""
 
     def add(self, rows: Iterable[Row]) -> list[Row]:
         """Add rows, and return those that are new."""
@@ -177,6 +179,7 @@ class GrowingTable(Table):
         return new
 
     def remove(self, rows: set[Row]) -> None:
+        self.removed |= rows
         for row in rows:
             del self.rows[row]
         for key, index in self._indexes.items():
