@@ -17,6 +17,7 @@ from hlologic.engine.plan import BitRow, Plan
 Run = Callable[..., Iterator[Any]]
 """A compiled plan: takes the parameters, then the seed rows if there are any."""
 
+_FEW_KEYS = 24
 _first, _second = itemgetter(0), itemgetter(1)
 
 
@@ -96,9 +97,13 @@ def image(operand: BitRow, codec: bits.Codec) -> Callable[[int], int]:
     store, key_codec = operand.store, operand.across.codec
     get, decode = store.bit_rows(operand.key, operand.column, codec), key_codec.decode
 
-    @lru_cache(1024)
-    def unite(keys: int) -> int:
-        return bits.union(map(get, decode(keys), repeat(0)))
+    @lru_cache(2048)
+    def unite(keys: int, start: int = 0) -> int:
+        if keys.bit_count() <= _FEW_KEYS:
+            return bits.union(map(get, decode(keys << start), repeat(0)))
+        # Rows often differ in a few bits only, and then all but a few of their halves have been seen.
+        half = 1 << (keys.bit_length() - 1).bit_length() - 1
+        return unite(keys & (1 << half) - 1, start) | unite(keys >> half, start + half)
 
     # Keys with no row cost time and hide that two unions are the same.
     present = store.values(operand.key[0])

@@ -61,16 +61,6 @@ class Edges:
     def step(self, starts: Iterable[int]) -> Iterable[int]:
         return chain.from_iterable(map(self.successors.get, starts, repeat(())))
 
-    def advance(self, frontier: list[int], parents: dict[int, int]) -> list[int]:
-        """One round of a breadth-first search: the successors that have no parent yet, which get one."""
-        get, found = self.successors.get, []
-        for node in frontier:
-            for target in get(node, ()):
-                if target not in parents:
-                    parents[target] = node
-                    found.append(target)
-        return found
-
     def gather(self, rows: list[int]) -> list[int]:
         """For each node, the union of its successors' rows."""
         gathered = [0] * len(rows)
@@ -109,25 +99,6 @@ class Path(NamedTuple):
 
     def search(self, start: int, most: int | None = None) -> set[int]:
         return self.after.search(self.base.step(self.before.search([start], most)), most)
-
-    def route(self, start: int, end: int) -> tuple[list[int], int] | None:
-        """The nodes of a shortest walk, and the place among them at which it takes its base edge."""
-        early, late, crossed = {start: start}, dict[int, int](), set[int]()
-        ahead, behind = [start], list[int]()
-        while end not in late:
-            if not ahead and not behind:
-                return None
-            crossed.update(landed := self.base.advance(ahead, late))
-            behind = landed + self.after.advance(behind, late)
-            ahead = self.before.advance(ahead, early)
-        nodes = [end]
-        while nodes[-1] not in crossed:
-            nodes.append(late[nodes[-1]])
-        after_base = len(nodes)
-        nodes.append(late[nodes[-1]])
-        while nodes[-1] != start:
-            nodes.append(early[nodes[-1]])
-        return nodes[::-1], len(nodes) - after_base - 1
 
     def rows(self, bits: list[int]) -> list[int]:
         """For each node, the union of the bits of its ends. Uses up `bits`."""
@@ -262,17 +233,6 @@ class Closure(BitStore):
             return has(self._getters[self.column](row[1 - self.column], 0), row[self.column])
 
         return contains
-
-    def route(self, row: Row) -> tuple[list[Value], int] | None:
-        """The values along a shortest walk that gives a row, and the place of the first end of its base pair."""
-        start, end = self.codec.known(row[1 - self.column]), self.codec.known(row[self.column])
-        found = None if start is None or end is None else self._paths[self.column].route(start, end)
-        if found is None:
-            return None
-        nodes = (
-            [self.codec.values[node] for node in found[0]] if isinstance(self.codec, Interned) else found[0]
-        )
-        return (nodes, found[1]) if self.column else (nodes[::-1], len(nodes) - 2 - found[1])
 
     def _starts(self, column: int) -> set[int]:
         path = self._paths[column]
