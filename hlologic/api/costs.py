@@ -126,7 +126,7 @@ def _costliest_first(group: Group) -> tuple[int, int]:
 
 def _loops(context: Context) -> list[Loop]:
     counts = {w: (n, basis) for w, n, basis in _rows(context, "loop_weight")}
-    bodies = {w: n for w, n in _rows(context, "body_weight")}
+    bodies = {row[0]: row[1] for row in _rows(context, "body_weight")}
     return [
         Loop(Instruction(context, w), *counts.get(w, (None, "unknown")), bodies.get(w))
         for w, _, _ in _rows(context, "while_loop")

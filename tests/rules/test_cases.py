@@ -76,7 +76,7 @@ def test_threshold_is_a_parameter(check):
             "2 MiB on every iteration of loop and runs 8 times: 16 MiB in all",
         ),
         ("collective-in-loop-condition", "start", "(4 B) makes all devices wait in the condition of loop"),
-        ("donation-unused", "wasted", "parameter 0, `state.weights` (f32[512,512]{1,0}, 1 MiB)"),
+        ("donation-unused", "wasted", "parameter 0, wasted `state.weights` (f32[512,512]{1,0}, 1 MiB)"),
         ("donation-unused", "wasted_element", "element 1 of parameter 5"),
         ("large-constant", "table", "at model.py:7 is a constant f32[512,512]{1,0} of 1 MiB"),
         (

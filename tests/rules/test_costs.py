@@ -171,10 +171,11 @@ def test_a_convolution_works_only_where_its_window_meets_data(size, taps, stride
     data = {low + k * holes for k in range(size)}
     pairs = sum(o * stride + k * spread in data for o, k in itertools.product(range(results), range(taps)))
     window = f"size={taps} stride={stride} pad={low}_{high} lhs_dilate={holes} rhs_dilate={spread}"
+    labels = "dim_labels=b0f_0io->b0f, feature_group_count=2"
     assert 2 * 3 * 2 * 10 * pairs == flops(
         f"x = f32[3,{size},4] parameter(0)",
         f"k = f32[{taps},2,10] parameter(1)",
-        f"y = f32[3,{results},10] convolution(x, k), window={{{window}}}, dim_labels=b0f_0io->b0f, feature_group_count=2",
+        f"y = f32[3,{results},10] convolution(x, k), window={{{window}}}, {labels}",
     )
 
 
