@@ -24,7 +24,7 @@ from hlologic.engine.plan import (
     Test,
 )
 from hlologic.engine.row_forms import as_mask, is_ordering, range_over, solved
-from hlologic.engine.stores.base import Store
+from hlologic.engine.stores.base import Columns, Store
 from hlologic.engine.stores.bit_store import BitStore
 
 _LATER_WORK = 4
@@ -73,6 +73,7 @@ class Ordering:
         self._accesses = list(problem.accesses)
         self._conditions = list(problem.conditions)
         self._origins: dict[str, Origin | None] = dict.fromkeys(problem.parameters)
+        self._converted: set[tuple[Store, Columns, int]] = set()
         self.bound = set(problem.parameters)
         self.steps: list[Step] = []
         self.rows = problem.calls
@@ -207,7 +208,8 @@ class Ordering:
         sizes = [members] if members else []
         for access, column in operands:
             key = access.key(self.bound)
-            cost += access.store.bit_rows_cost(key, column, codec, self.rows)
+            if (access.store, key, column) not in self._converted:
+                cost += access.store.bit_rows_cost(key, column, codec, self.rows)
             if not access.negated:
                 sizes.append(access.fanout(key, self._origins, (column,)))
         universe = max([*sizes, *(access.store.distinct((column,)) for access, column in operands)])
@@ -228,6 +230,7 @@ class Ordering:
         parts: list[BitRow | Mask] = []
         for access, column in sorted(operands, key=lambda operand: operand[0].negated):
             self._accesses.remove(access)
+            self._converted.add((access.store, access.key(self.bound), column))
             parts.append(BitRow(access.atom, access.store, access.key(self.bound), column, access.negated))
         for condition, mask in masks:
             self._conditions.remove(condition)

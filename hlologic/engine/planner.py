@@ -144,7 +144,11 @@ class Planner:
         for part in side_conditions(body, needed) if row is None else ():
             stores = [self._store(atom.relation) for atom in atoms(part)]
             changes = any(store.growing or isinstance(store, NewRows) for store in stores)
-            if not changes and len(part) < len(body) and all(isinstance(x, Atom | Negation) for x in part):
+            if (
+                not changes
+                and (needed or len(part) < len(body))
+                and all(isinstance(x, Atom | Negation) for x in part)
+            ):
                 body = [x for x in body if x not in part] + [Fold(None, "some", None, tuple(part), ())]
         return body
 

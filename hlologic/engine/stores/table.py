@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
-from random import Random
 from typing import Any
 
 from hlologic.datalog.values import Row, Value
@@ -13,8 +12,6 @@ from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Getter, Key, RowSet, Store, key_of, matching
 
 _SAMPLE = 200
-_SHARES = list(map(Random.random, [Random(0)] * _SAMPLE))
-"""Where to sample. Even steps, or a set's own order, would miss that neighbouring rows share a key."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
 
@@ -67,9 +64,10 @@ class Table(Store):
         if size <= 2 * self._sampled_size:
             return
         rows = self.rows if isinstance(self.rows, list) else list(self.rows)
-        self._sample = (
-            rows if size <= _SAMPLE else [rows[n] for n in {int(share * size) for share in _SHARES}]
-        )
+        # Even steps would miss that neighbouring rows share a key. The root of the size is enough to see pairs.
+        draw = Random(0).random
+        draws = range(max(_SAMPLE, 4 * isqrt(size)))
+        self._sample = rows if size <= _SAMPLE else [rows[n] for n in {int(draw() * size) for _ in draws}]
         self._sampled_size = size
         self._counts, self._distinct, self._common = {}, {}, {}
 
