@@ -34,7 +34,8 @@ class _StagedRule:
         }
         self.stages = self._stages(stratum)
         self._run: Run | None = None
-        self._runs = self._horizon = 0
+        self._read = [context.store(name) for name in {atom.relation for atom in cyclic}]
+        self._horizon = 0
 
     def _stages(self, stratum: Stratum) -> set[Value]:
         """The values for which the rule may fire, by the atoms from outside the cycle."""
@@ -51,11 +52,13 @@ class _StagedRule:
 
     def fire(self, stage: Value) -> int:
         started = perf_counter()
-        self._runs += 1
-        if self._run is None or self._runs > self._horizon:
+        size = 0
+        for store in self._read:
+            size += len(store)
+        if self._run is None or size > self._horizon:
             task = Task(self._clause.body, self._clause.head, (self._variable,), len(self.stages))
             self._run = self._context.compile(self._clause, self._context.planner().tuples(task))()
-            self._horizon = REPLAN_GROWTH * max(self._runs, 8)
+            self._horizon = REPLAN_GROWTH * max(size, 8)
         self._context.budget.blamed = self._place
         rows = self._context.gather(self._run(stage))
         gained = len(self._sink.add(rows)) if rows else 0

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from math import isqrt
 from operator import itemgetter
+from random import Random
 from typing import Any
 
 from hlologic.datalog.values import Row, Value
