@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, compress, count
 from typing import TypeVar
@@ -28,6 +28,8 @@ from hlologic.source import Span
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+
+_SCANS_BEFORE_INDEX = 8
 
 
 def positions(values: Iterable[K]) -> dict[K, list[int]]:
@@ -268,11 +270,21 @@ class Group:
     def find_instructions(self, name: str) -> list[int]:
         """Those called `name`, which may be `computation/name` or `module/computation/name`."""
         within, _, own = name.rpartition("/")
-        found = self.with_name.get(own.removeprefix("%"), [])
+        found = self._called(own.removeprefix("%"))
         if not within:
             return list(found)
         computations = set(self.find_computations(within))
         return [i for i in found if self.owners[i] in computations]
+
+    def _called(self, name: str) -> list[int]:
+        """A scan costs far less than the index, so the first few lookups do without it."""
+        if next(self._lookups) >= _SCANS_BEFORE_INDEX:
+            return self.with_name.get(name, [])
+        return list(compress(count(), map(name.__eq__, self.names)))
+
+    @cached_property
+    def _lookups(self) -> Iterator[int]:
+        return count()
 
     def find_computations(self, name: str) -> list[int]:
         """Those called `name`, which may be `module/name`."""
