@@ -134,7 +134,7 @@ class Sweep:
                 file, "the worker died on this file", "it may have run out of memory; try fewer --jobs"
             )
         except Exception as error:
-            return failure(file, f"the worker gave no result: {type(error).__name__}: {error}")
+            return failure(file, f"no result came back: {type(error).__name__}: {error}")
         if data is None:
             return perform_safely(self._job, self._ruleset, entry.contents)
         return self._kept(entry.key, data)
@@ -184,7 +184,7 @@ def run_job(
             store = Cache(default_folder() if cache is True else cache, job)
             store.prune()
     if executor is None and many and workers > 1:
-        from hlologic.batch.pools import LocalPool
+        from hlologic.batch.pool import LocalPool
 
         workers = min(workers, len(units))
         with LocalPool(workers) as pool:

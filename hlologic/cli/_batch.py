@@ -65,10 +65,12 @@ def results(
     with ExitStack() as stack:
         executor, jobs = None, args.jobs
         if args.scheduler:
-            from hlologic.batch.pools import cluster
+            from hlologic.batch.cluster import Cluster
 
-            executor, threads = stack.enter_context(cluster(args.scheduler))
-            jobs = jobs or threads
+            executor = stack.enter_context(Cluster(args.scheduler))
+            if not executor.threads:
+                print(f"Waiting for a worker to join {args.scheduler}", file=sys.stderr)
+            jobs = jobs or executor.threads
         found = stack.enter_context(
             closing(run_job(units, job, ruleset, jobs=jobs, executor=executor, cache=cache))
         )

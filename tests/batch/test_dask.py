@@ -1,25 +1,26 @@
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from hlologic import batch
+from hlologic.batch.cluster import Cluster
 from tests.cli.running import run
 from tests.cli.samples import IDLE, IDLE_COPY
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.usefixtures("dump")
+NO_WORKERS = {"n_workers": 0, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     """A scheduler on loopback, and two workers that start in a folder with none of the test's files."""
     elsewhere = tmp_path_factory.mktemp("workers")
-    options = {"n_workers": 0, "host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    with distributed.LocalCluster(
-        **options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
-    ) as cluster:
+    with distributed.LocalCluster(**NO_WORKERS) as cluster:
         worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         flags = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
         flags += ["--dashboard-address", "127.0.0.1:0"]
@@ -43,6 +44,16 @@ def test_a_cluster_prints_what_one_process_does(address, command):
     alone = run(*command, "--format", "json", "--no-cache", "--jobs", "1")
     assert "copy.5" in alone.out
     assert run(*command, "--format", "json", "--no-cache", "--scheduler", address) == alone
+
+
+def test_a_lost_scheduler_fails_each_file_by_name():
+    with distributed.LocalCluster(**NO_WORKERS) as cluster, Cluster(cluster.scheduler_address) as executor:
+        # With no worker the work stays under way until the scheduler goes.
+        threading.Timer(1, cluster.close).start()
+        results = list(batch.check("dump", executor=executor, cache=False))
+    assert [error.file for result in results for error in result.errors] == [
+        f"dump/m{n}.hlo" for n in range(6)
+    ]
 
 
 def test_an_address_that_is_not_one():

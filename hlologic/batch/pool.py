@@ -1,4 +1,4 @@
-"""Where work runs: processes on this machine, or a Dask cluster."""
+"""A pool of processes on this machine."""
 
 from __future__ import annotations
 
@@ -8,15 +8,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 from multiprocessing import connection
 from typing import Any
-
-from hlologic.api.tables import optional
-from hlologic.errors import HlologicError
 
 
 class LocalPool(Executor):
@@ -76,18 +72,3 @@ def _follow_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-@contextmanager
-def cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """Yield an executor on a Dask cluster, and how many tasks the cluster runs at a time."""
-    distributed = optional("distributed", "dask")
-    try:
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise HlologicError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        threads = sum(client.nthreads().values())
-        if not threads:
-            print(f"Waiting for a worker to join {address}", file=sys.stderr)
-        yield client.get_executor(pure=False), max(1, threads)
