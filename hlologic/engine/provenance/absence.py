@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from hlologic.datalog.bodies import HEAD, Absent, Folded
-from hlologic.datalog.core import Aggregate, Atom, Rule
+from hlologic.datalog.bodies import HEAD, Absent, Folded, Part
+from hlologic.datalog.core import Aggregate, Atom, Compare, Rule
 from hlologic.datalog.hints import written
 from hlologic.datalog.matching import Env
 from hlologic.datalog.terms import own_terms, variables
 from hlologic.engine.provenance.attempts import Attempt, attempt, attempts, rival
 from hlologic.engine.provenance.derivations import Fact, fact_of
-from hlologic.engine.provenance.outline import Node, Outliner, anchor_nodes
+from hlologic.engine.provenance.outline import Anchor, Node, Outliner, anchor_nodes
 from hlologic.engine.provenance.solver import Pattern, pattern_of
 
 _DEEPEST, _DEEPEST_IN_FULL = 4, 30
-_MOST_EXPLORED = 400
+_MOST_EXPLORED, _LONGEST_LEAD = 400, 4
 _MOST_RULES, _MOST_NEAR, _MOST_REASONS = 8, 3, 4
 
 Wanted = tuple[str, tuple[tuple[int, object], ...]]
@@ -52,56 +52,54 @@ class Absences:
         if wanted in self._explained:
             return Node(f"{text}, as above")
         self._explained.add(wanted)
-        reasons = self._reasons(name, pattern)
-        if (reasons and not outliner.full) or depth >= (_DEEPEST_IN_FULL if outliner.full else _DEEPEST):
-            return Node(text, reasons)
+        if depth >= (_DEEPEST_IN_FULL if outliner.full else _DEEPEST):
+            return Node(text)
+        near = self._near(name, pattern)
         if outliner.is_hidden(name):
-            if near := self._near(name, pattern):
-                return Node(text, near)
-            return self._follow(name, pattern, depth)
+            return Node(text, near) if near else self._follow(name, pattern, depth)
+        reasons = near or self._reasons(name, pattern)
+        # With the cause stated, the rules need only say where they stop.
+        below = _DEEPEST if reasons and not outliner.full else depth + 1
+        return Node(text, [*reasons, *self._rules(name, pattern, below)])
+
+    def _rules(self, name: str, pattern: Pattern, depth: int) -> list[Node]:
         tried = attempts(self._solver, name, pattern)
-        if not outliner.full:
-            if not any(rule.body for rule in relation.rules):
-                return Node(text)
-            kept = sorted(tried, key=lambda pair: -_progress(pair[1]))[:_MOST_RULES]
-            tried, left_out = [pair for pair in tried if pair in kept], len(tried) - len(kept)
-        rules = [self._rule(name, rule, each, depth + 1) for rule, each in tried]
-        if not outliner.full and left_out:
-            rules.append(Node(f"... {left_out:,} more rules, which get no further"))
-        if relation.eqrel and len(pattern) == 2:
-            rules.append(Node("and no chain of its rows joins the two"))
-        near = [] if depth else self._near(name, pattern)
-        return Node(text, [*reasons, *near, *(rules or [Node("no rule has a head that fits")])])
+        ranked = sorted(range(len(tried)), key=lambda n: -_progress(tried[n][1]))
+        kept = sorted(ranked if self._outliner.full else ranked[:_MOST_RULES])
+        nodes = [self._rule(name, *tried[n], depth) for n in kept]
+        if len(kept) < len(tried):
+            nodes.append(Node(f"... {len(tried) - len(kept):,} more rules, which get no further"))
+        if self._solver.relations[name].eqrel and len(pattern) == 2:
+            nodes.append(Node("and no chain of its rows joins the two"))
+        return nodes or [Node("no rule has a head that fits")]
 
     def failure(self, tried: Attempt, env: Env, depth: int) -> list[Node]:
         """The conditions that hold, and then the one that does not."""
         assert tried.failed
         body, place = tried.body, tried.failed.origin
         types = self._speller.types(body.literals)
-        places = dict.fromkeys(part.origin for part in tried.held if part.test is body.main.get(part.origin))
-        shown = [
-            body.literals[n] for n in places if n not in (HEAD, place) and not self._is_noise(tried, n, env)
-        ]
+        parts = (p for p in tried.held if p.origin not in (HEAD, place) and p.test is body.main[p.origin])
+        shown = [body.literals[part.origin] for part in parts if not self._is_noise(part)]
         held = ", ".join(self._speller.literal(literal, env, types) for literal in shown)
         others = ""
         if tried.ways > 1:
-            others = f" (the first of {'' if tried.exhaustive else 'at least '}{tried.ways:,} ways that get this far)"
+            others = f" (one of {tried.ways:,} ways{'' if tried.exhaustive else ' tried'}; none gets further)"
         return [*([Node(f"given {held}{others}")] if held else []), self._failed(tried, env, depth)]
 
-    def _is_noise(self, tried: Attempt, place: int, env: Env) -> bool:
-        test = tried.body.main[place]
+    def _is_noise(self, part: Part) -> bool:
+        test = part.test.body.main.get(0) if isinstance(part.test, Absent) else part.test
+        if isinstance(test, Folded):
+            return written(test.aggregate.result.name) == "_"
         if isinstance(test, Atom):
             return self._outliner.is_hidden(test.relation)
-        return (
-            not self._outliner.full
-            and not isinstance(test, Absent | Folded)
-            and getattr(test, "op", "") == "="
-        )
+        return _is_equation(part) and not self._outliner.full
 
     def _rule(self, name: str, rule: Rule, tried: Attempt, depth: int) -> Node:
         env = tried.envs[0]
         if tried.failed is not None and tried.failed.origin != HEAD:
-            children = self.failure(tried, env, depth)
+            # Going down into the same relation would only repeat this one step further back.
+            recurses = isinstance(tried.failed.test, Atom) and tried.failed.test.relation == name
+            children = self.failure(tried, env, _DEEPEST if recurses and not self._outliner.full else depth)
         elif tried.failed is not None:
             head = self._speller.literal(rule.head, env, self._speller.types([rule.head]))
             children = [Node(f"its head would be {head}")]
@@ -151,8 +149,10 @@ class Absences:
             unnamed = {name for name in variables(own_terms(literal)) if written(name) == "_"}
             for place, other in enumerate(tried.body.literals):
                 if isinstance(other, Aggregate) and other.result.name in unnamed and place in tried.body.main:
-                    spelt = self._speller.literal(other, env, types)
-                    return Node(f"{text} fails, where {spelt}")
+                    value = self._speller.value("", env[other.result.name])
+                    spelt = self._speller.unnamed([other], env, types)
+                    whole = self._speller.literal(literal, {**env, **spelt}, types)
+                    return Node(f"{whole} fails: the {other.op} is {value}")
             is_plain = general == text or unnamed
             return Node(f"{text} fails" if is_plain else f"{general} fails: {text}")
         return Node(f"no {text}")
@@ -175,14 +175,15 @@ class Absences:
         outliner, columns = self._outliner, self._solver.relations[name].columns
         known = {columns[column].name: value for column, value in pattern.items()}
         nodes: list[Node] = []
+        shown: set[Anchor | None] = set()
         for explainer in outliner.domain.explainers(name):
             own = self._solver.relations[explainer].columns
             shared = {n: known[column.name] for n, column in enumerate(own) if column.name in known}
             for row in islice(self._solver.rows(explainer, shared), _MOST_REASONS):
                 anchors = {outliner.domain.anchor(explainer, {n: value}) for n, value in enumerate(row)}
-                nodes.append(
-                    Node(self._speller.meaning(explainer, dict(enumerate(row))), anchor_nodes(anchors))
-                )
+                text = self._speller.meaning(explainer, dict(enumerate(row)))
+                nodes.append(Node(text or outliner.text(Fact(explainer, row)), anchor_nodes(anchors - shown)))
+                shown |= anchors
         return nodes
 
     def _follow(self, name: str, pattern: Pattern, depth: int) -> Node:
@@ -215,21 +216,32 @@ class Absences:
             return self._leads[wanted]
         self._leads[wanted] = None  # A way that comes round to its start explains nothing.
         best = Lead(0, name, pattern)
-        if self._outliner.is_hidden(name) and len(self._leads) < _MOST_EXPLORED and depth < _DEEPEST_IN_FULL:
+        if self._outliner.is_hidden(name) and len(self._leads) < _MOST_EXPLORED and depth < _LONGEST_LEAD:
             for _, tried in attempts(self._solver, name, pattern):
-                if tried.failed is None or tried.failed.origin == HEAD:
+                if tried.failed is None or tried.failed.origin == HEAD or _is_equation(tried.failed):
                     continue
                 for env in tried.envs:
                     test, below = tried.failed.test, None
                     if isinstance(test, Atom):
                         below = self._lead(test.relation, pattern_of(test, env), depth + 1)
-                        if below is None:
+                        if below is None or not self._has_subject(below):
                             continue
                     score = _progress(tried) + (below.score if below else 0)
                     if best.tried is None or score > best.score:
                         best = Lead(score, name, pattern, tried, env, below)
         self._leads[wanted] = best
         return best
+
+    def _has_subject(self, lead: Lead) -> bool:
+        """Whether it is known what the missing row would be about. If not, the way has lost the thread."""
+        columns = range(len(self._solver.relations[lead.name].columns))
+        anchor = self._outliner.domain.anchor(lead.name, {n: lead.pattern.get(n) for n in columns})
+        return anchor is None or anchor[1] is not None
+
+
+def _is_equation(part: Part) -> bool:
+    """One that fails is no more of a cause than a head that does not fit."""
+    return isinstance(part.test, Compare) and part.test.op == "="
 
 
 def _progress(tried: Attempt) -> int:

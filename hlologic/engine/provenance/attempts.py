@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from hlologic.datalog.bodies import HEAD, Body, Part, arrange, names_bound_by
-from hlologic.datalog.core import Atom, Compare, Generate, Rule, Subsumption, Var
+from hlologic.datalog.core import Atom, Generate, Rule, Subsumption, Var
 from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Row
 from hlologic.engine.provenance.solver import Pattern, Solver, unify
 
-_MOST_TRIES = 5000
+_MOST_TRIES = 2000
 _MOST_KEPT = 4
 
 
@@ -27,9 +29,12 @@ class Attempt(NamedTuple):
     """False if the tries ran out, and some other binding may get further."""
 
 
-def attempt(solver: Solver, body: Body, env: Env) -> Attempt:
-    """Take the conditions in written order, and find the first that no binding gets past."""
-    plan = arrange(body, env, _next_written)
+def attempt(solver: Solver, body: Body, env: Env, head: str = "") -> Attempt:
+    """Take the conditions in written order, and find the first that no binding gets past.
+
+    An atom of the rule's own relation goes last where it can, since the last step says more than all the others.
+    """
+    plan = arrange(body, env, partial(_next_written, head))
     stack: list[Iterator[Env]] = [iter((env,))]
     depth, envs, ways, tries = -1, [env], 0, 0
     while stack and tries < _MOST_TRIES and depth < len(plan):
@@ -52,7 +57,7 @@ def attempt(solver: Solver, body: Body, env: Env) -> Attempt:
         and len(stack) == depth + 2
         and (further := next(stack[-1], None)) is not None
     ):
-        return attempt(solver, body, further)._replace(exhaustive=False)
+        return attempt(solver, body, further, head)._replace(exhaustive=False)
     return Attempt(body, plan[:depth], plan[depth] if depth < len(plan) else None, envs, ways, not stack)
 
 
@@ -63,7 +68,7 @@ def attempts(solver: Solver, name: str, pattern: Pattern) -> list[tuple[Rule, At
         body = solver.body(rule)
         env = unify([body.head[column] for column in pattern], pattern.values(), {})
         if env is not None:
-            tried = attempt(solver, body, env)
+            tried = attempt(solver, body, env, name)
             if not (tried.failed and all(part.origin == HEAD for part in (*tried.held, tried.failed))):
                 found.append((rule, tried))
     return found
@@ -77,7 +82,8 @@ def rival(solver: Solver, name: str, row: Row) -> tuple[Row, Subsumption | None]
             [rule.dominating, *rule.body], solver.functors, rule.dominated.args + rule.dominating.args
         )
         env = unify(body.head[: len(row)], row, {})
-        for found in () if env is None else solver.solve(body, env, {name}):
+        # A row that is still there says more than one that went in its turn.
+        for found in () if env is None else chain(solver.solve(body, env), solver.solve(body, env, {name})):
             atom = body.main[0]
             assert isinstance(atom, Atom)
             if (better := tuple(solver.value(arg, found) for arg in atom.args)) != row:
@@ -88,14 +94,15 @@ def rival(solver: Solver, name: str, row: Row) -> tuple[Row, Subsumption | None]
     return None
 
 
-def _next_written(ready: list[Part], bound: Set[str]) -> Part:
+def _next_written(head: str, ready: list[Part], bound: Set[str]) -> Part:
     """An atom that shares nothing with what is known waits, or it would be tried for every row."""
 
     def is_joined(part: Part) -> bool:
         if not isinstance(part.test, Atom):
-            return isinstance(part.test, Compare) or not isinstance(part.test, Generate) or len(ready) == 1
+            return not isinstance(part.test, Generate)
         return not any(isinstance(arg, Var) for arg in part.test.args) or not bound.isdisjoint(
             names_bound_by(part)
         )
 
-    return next(filter(is_joined, ready), ready[0])
+    joined = list(filter(is_joined, ready)) or ready[:1]
+    return min(joined, key=lambda part: isinstance(part.test, Atom) and part.test.relation == head)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import permutations
 from typing import Literal as OneOf
 from typing import NamedTuple
@@ -13,7 +14,6 @@ from hlologic.datalog.core import Atom, Rule
 from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.provenance.solver import Solver, pattern_of, unify
-from hlologic.engine.stores.closure import Closure
 from hlologic.errors import RuleError
 
 
@@ -35,6 +35,7 @@ class Prover:
         self.solver = solver
         self._chosen: dict[Fact, Derivation] = {}
         self._heights: dict[Fact, int] = {}
+        self._rests: dict[Body, Body] = {}
 
     def derivation(self, fact: Fact) -> Derivation:
         """The last step in the proof of a row that holds. Ask again for each of its premises."""
@@ -45,7 +46,9 @@ class Prover:
             with self.solver.budget:
                 self.solver.budget.blame(fact.relation, relation.span)
                 cycle = self.solver.cycle(fact.relation)
-                self._follow_route(fact, cycle)
+                routes = self.solver.routes(fact.relation)
+                if routes and (route := routes.find(fact.row)):
+                    self._climb(fact.relation, *route)
                 if fact not in self._chosen:
                     self._search(fact, cycle)
         return self._chosen[fact]
@@ -144,23 +147,11 @@ class Prover:
             found.update(solver.value(other, env) for env in solver.matches(rule, {column: value}, cycle))
         return found - {None}
 
-    def _follow_route(self, fact: Fact, cycle: frozenset[str]) -> None:
-        """A closure finds a shortest path on its own graph, far faster than a search through its rules."""
-        name, rules = fact.relation, self.solver.relations[fact.relation].rules
-        if len(fact.row) != 2 or not any(_cyclic_atoms(self.solver.body(rule), cycle) for rule in rules):
-            return
-        store = self.solver.engine.relation(name)
-        if isinstance(store, Closure) and (route := store.route(fact.row)):
-            nodes, base = route
-            # Where its steps equal its base, a closure may have moved them from one end to the other.
-            if not self._climb(name, nodes, base):
-                self._climb(name, nodes, len(nodes) - 2)
-
-    def _climb(self, name: str, nodes: Sequence[Value], base: int) -> bool:
+    def _climb(self, name: str, nodes: Sequence[Value], base: int) -> None:
         """Grow a pair outwards from the edge at `base` until it spans all the nodes."""
         inner = Fact(name, (nodes[base], nodes[base + 1]))
         if not self._derive_from(inner, ()):
-            return False
+            return
         steps = [((nodes[base], nodes[n]), (nodes[n - 1], nodes[n])) for n in range(base + 2, len(nodes))]
         steps += [((nodes[n], nodes[-1]), (nodes[n], nodes[n + 1])) for n in reversed(range(base))]
         for row, pair in steps:
@@ -168,17 +159,13 @@ class Prover:
             if not self._derive_from(fact, (inner,)) and not (
                 self._derive_from(edge, ()) and self._derive_from(fact, (inner, edge))
             ):
-                return False
+                return
             inner = fact
-        return True
 
     def _derive_from(self, fact: Fact, recursive: tuple[Fact, ...]) -> bool:
         """Derive a row by a rule whose recursive atoms have just these rows."""
         cycle = frozenset([fact.relation])
         if fact in self._chosen:
-            return True
-        if not recursive and self.solver.is_given(*fact):
-            self._choose(fact, Derivation("given"), cycle)
             return True
         for rule in self.solver.relations[fact.relation].rules:
             body = self.solver.body(rule)
@@ -186,11 +173,22 @@ class Prover:
             args = [*body.head, *(arg for atom in atoms for arg in atom.args)]
             for order in permutations(recursive) if len(atoms) == len(recursive) else ():
                 seed = unify(args, [value for each in (fact, *order) for value in each.row], {})
-                env = None if seed is None else next(self.solver.solve(body, seed), None)
+                env = (
+                    None if seed is None else next(self.solver.solve(self._without(body, cycle), seed), None)
+                )
                 if env is not None:
                     self._choose(fact, self._by_rule(rule, env), cycle)
                     return True
         return False
+
+    def _without(self, body: Body, cycle: frozenset[str]) -> Body:
+        """The rest of a body, for when the rows of its recursive atoms are known to hold."""
+        if body not in self._rests:
+            rest = self._rests[body] = copy(body)
+            rest.parts = [
+                p for p in body.parts if not (isinstance(p.test, Atom) and p.test.relation in cycle)
+            ]
+        return self._rests[body]
 
 
 def fact_of(atom: Atom, env: Env) -> Fact:

@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 from hlologic.datalog.bodies import Absent, Body, Folded
 from hlologic.datalog.core import Atom, Compare, Const, Literal, Rule, Var
-from hlologic.datalog.hints import plural
 from hlologic.datalog.matching import Env
 from hlologic.datalog.values import Value
 from hlologic.engine.provenance.derivations import Derivation, Fact, Prover, fact_of, premises
@@ -77,9 +76,7 @@ class Outliner:
             return Node(text, self.summary([fact]), span)
         chain = self._chain(fact)
         if len(chain) > _SHORTEST_PATH:
-            return Node(
-                f"{self.text(fact)}, in {plural(len(chain) - 1, 'step')}", self._path(chain, depth + 1), span
-            )
+            return Node(f"{self.text(fact)}, in {len(chain) - 1:,} steps", self._path(chain, depth + 1), span)
         support = self._support(derivation, depth + 1)
         if (
             len(support) > 2
@@ -193,7 +190,7 @@ class Outliner:
         chain, cycle = [fact], self.solver.cycle(fact.relation)
         while True:
             below = [p for p in self.prover.derivation(chain[-1]).premises if p.relation in cycle]
-            if not below:
+            if not below or self.prover.derivation(chain[-1]).how == "symmetric":
                 return chain
             tallest = max(below, key=self.prover.height)
             if any(self.prover.height(other) > 1 for other in below if other != tallest):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import islice
 from math import fsum
 
 from hlologic.datalog.bodies import Absent, Body, Folded, Part, arrange, is_ground, names_bound_by
@@ -12,14 +13,15 @@ from hlologic.datalog.matching import Env, Terms, same
 from hlologic.datalog.terms import inner_variables
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.evaluator import Engine
+from hlologic.engine.provenance.routes import Routes, is_unfoldable
 from hlologic.engine.stores.base import Store, matching
 from hlologic.engine.stores.table import GrowingTable, Table
 
 Pattern = Mapping[int, Value]
 """The values of some columns."""
 
-_PROBES_ON_DEMAND, _NESTED_ON_DEMAND = 20, 8
-"""A row of a relation that is not computed yet is tested by its rules, up to this often and this deep."""
+# A relation that is not computed yet is asked through its rules, within these bounds.
+_PROBES_ON_DEMAND, _SEARCHES_ON_DEMAND, _ROWS_ON_DEMAND, _NESTED_ON_DEMAND = 1000, 3, 1000, 8
 
 
 class Solver:
@@ -31,6 +33,7 @@ class Solver:
         self._plans: dict[tuple[Body, frozenset[str]], list[Part]] = {}
         self._histories: dict[str, Store] = {}
         self._probes: Counter[str] = Counter()
+        self._routes: dict[str, Routes | None] = {}
         self._nested = 0
         self._terms = Terms(self._apply)
         self.value = self._terms.value
@@ -91,24 +94,39 @@ class Solver:
     def rows(self, name: str, pattern: Pattern, removed_too: bool = False) -> Iterable[Row]:
         """In order, so that a proof is the same in every run."""
         relation = self.relations[name]
-        if len(pattern) == len(relation.columns) and self._is_tested_on_demand(name):
+        if pattern and not self.engine._is_ready(name) and self._nested < _NESTED_ON_DEMAND:
             self._nested += 1
             try:
-                holds = any(next(self.matches(rule, pattern), None) is not None for rule in relation.rules)
+                if (found := self._on_demand(name, pattern)) is not None:
+                    return found
             finally:
                 self._nested -= 1
-            return [tuple(pattern[column] for column in sorted(pattern))] if holds else []
         store = self._history(name) if removed_too and relation.subsumptions else self.engine.relation(name)
         return sorted(matching(store, pattern)) if pattern else store.ordered()
 
-    def _is_tested_on_demand(self, name: str) -> bool:
-        if self._probes[name] >= _PROBES_ON_DEMAND or self._nested >= _NESTED_ON_DEMAND:
-            return False
+    def routes(self, name: str) -> Routes | None:
+        if name not in self._routes:
+            self._routes[name] = Routes.of(self.engine, name)
+        return self._routes[name]
+
+    def _on_demand(self, name: str, pattern: Pattern) -> list[Row] | None:
+        """The rows, straight from the rules; or None if it is better to compute the relation."""
+        relation = self.relations[name]
+        is_whole = len(pattern) == len(relation.columns)
+        if is_whole and (routes := self.routes(name)):
+            row = pattern[0], pattern[1]
+            self._probes[name] += not routes.knows(row)
+            return None if self._probes[name] > _SEARCHES_ON_DEMAND else [row] if routes.find(row) else []
         self._probes[name] += 1
-        if self.engine._specialisable(name) is None:
-            return False
-        cycle = self.engine._stratum(name)
-        return len(cycle) == 1 and name not in cycle[name].dependencies
+        if self._probes[name] > _PROBES_ON_DEMAND or not is_unfoldable(self.engine, name):
+            return None
+        rows = (
+            tuple(self.value(arg, env) for arg in self.body(rule).head)
+            for rule in relation.rules
+            for env in self.matches(rule, pattern)
+        )
+        found = list(islice(rows, 1 if is_whole else _ROWS_ON_DEMAND))
+        return sorted(set(found)) if len(found) < _ROWS_ON_DEMAND else None
 
     def _history(self, name: str) -> Store:
         if name not in self._histories:

@@ -76,20 +76,24 @@ class Speller:
 
     def rule(self, rule: Rule) -> str:
         types = self.types([rule.head, *rule.body])
-        # The front end gives an aggregate or a range within a term a nameless variable and a literal of its own.
-        moved = {
-            each.result.name: self.literal(each, {}, types).partition(" = ")[2]
-            for each in rule.body
-            if isinstance(each, Aggregate | Generate) and written(each.result.name) == "_"
-        }
+        texts = self.unnamed(rule.body, {}, types)
         kept = [
             each
             for each in rule.body
-            if not (isinstance(each, Aggregate | Generate) and each[0].name in moved)
+            if not (isinstance(each, Aggregate | Generate) and each.result.name in texts)
         ]
-        texts = {name: _Text(text) for name, text in moved.items()}
         head, *body = (self.literal(literal, texts, types) for literal in (rule.head, *kept))
         return f"{head} :- {', '.join(body)}." if body else f"{head}."
+
+    def unnamed(
+        self, body: Sequence[Literal], env: Mapping[str, Value], types: Mapping[str, str]
+    ) -> dict[str, Value]:
+        """The front end moves an aggregate or a range out of a term. These bindings write it back in."""
+        return {
+            each.result.name: _Text(self.literal(each, env, types).partition(" = ")[2])
+            for each in body
+            if isinstance(each, Aggregate | Generate) and written(each.result.name) == "_"
+        }
 
     def types(self, body: Sequence[Literal]) -> dict[str, str]:
         """The type of each variable that stands in a column, or equals one that does."""
