@@ -88,7 +88,7 @@ def first_hit(start: int, step: int, modulus: int, width: int, never: int) -> in
     # the number of wraps is the answer to the same question with a smaller modulus.
     low = modulus - start
     high = low + width - 1
-    outer = []
+    outer: list[tuple[int, int, int]] = []
     while step:
         hit = -(-low // step)
         if hit * step <= high:

@@ -30,23 +30,37 @@ class Loop(NamedTuple):
         return {"add": self.step, "subtract": -self.step}[self.update]
 
 
-def module_text(loops, config="", disguised=False):
-    """A module in which loop `k` is named `while.k`. A disguised one copies each start."""
+def module_text(loops, config="", form="plain"):
+    """A module in which loop `k` is named `while.k`.
+
+    The form "compiled" fuses the update and the test and copies the start; "disguised" hides the start.
+    """
     computations, entry = [], []
-    first = "copied" if disguised else "start"
     for k, loop in enumerate(loops):
         t = f"{loop.type}[]"
-        state = f"  state = ({t}) parameter(0)\n  i = {t} get-tuple-element(state), index=0\n"
-        compared = "bound, i" if loop.bound_first else "i, bound"
+        counter = f"  i = {t} get-tuple-element(state), index=0\n"
+        state = f"  state = ({t}) parameter(0)\n{counter}"
+        step, bound = f"  step = {t} constant({loop.step})\n", f"  bound = {t} constant({loop.bound})\n"
+        update = f"{t} {loop.update}(i, step)"
+        test = f"pred[] compare({'bound, i' if loop.bound_first else 'i, bound'}), direction={loop.direction}"
+        if form == "compiled":
+            computations.append(
+                f"update.{k} {{\n  i = {t} parameter(0)\n{step}  ROOT next = {update}\n}}\n"
+                f"test.{k} {{\n  bound = {t} parameter(0)\n  i = {t} parameter(1)\n  ROOT test = {test}\n}}\n"
+            )
+            update = f"{t} fusion(i), kind=kLoop, calls=update.{k}"
+            test = f"pred[] fusion(bound, i), kind=kLoop, calls=test.{k}"
         computations.append(
-            f"body.{k} {{\n{state}  step = {t} constant({loop.step})\n  next = {t} {loop.update}(i, step)\n"
-            f"  ROOT result = ({t}) tuple(next)\n}}\n"
-            f"condition.{k} {{\n{state}  bound = {t} constant({loop.bound})\n"
-            f"  ROOT test = pred[] compare({compared}), direction={loop.direction}\n}}\n"
+            f"body.{k} {{\n{state}{step}  next = {update}\n  ROOT result = ({t}) tuple(next)\n}}\n"
+            f"condition.{k} {{\n{state}{bound}  ROOT test = {test}\n}}\n"
         )
+        entry.append(f"  start.{k} = {t} constant({loop.start})\n")
+        first = f"start.{k}"
+        if form != "plain":
+            entry.append(f"  first.{k} = {t} {'copy' if form == 'compiled' else 'opt-barrier'}({first})\n")
+            first = f"first.{k}"
         entry.append(
-            f"  start.{k} = {t} constant({loop.start})\n  copied.{k} = {t} copy(start.{k})\n"
-            f"  initial.{k} = ({t}) tuple({first}.{k})\n"
+            f"  initial.{k} = ({t}) tuple({first})\n"
             f"  while.{k} = ({t}) while(initial.{k}), condition=condition.{k}, body=body.{k}{config}\n"
         )
     return "".join(["HloModule counted\n", *computations, "ENTRY main {\n", *entry, "}\n"])

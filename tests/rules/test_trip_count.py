@@ -24,14 +24,14 @@ S64_MIN, S64_MAX = limits("s64")
 
 
 def derived(loops):
-    """Each loop's count, or None where it is shown never to end. A disguise must make no difference."""
-    plain, disguised = (answers(loops, disguised) for disguised in (False, True))
-    assert plain == disguised
+    """Each loop's count, or None where it is shown never to end. Its form must make no difference."""
+    plain, compiled, disguised = (answers(loops, form) for form in ("plain", "compiled", "disguised"))
+    assert plain == compiled == disguised
     return plain[0]
 
 
-def answers(loops, disguised):
-    db = hlologic.loads(module_text(loops, disguised=disguised))
+def answers(loops, form):
+    db = hlologic.loads(module_text(loops, form=form))
     counts = {w.name: n for w, n in db["trip_count"]}
     endless = {row.w.name: None for row in db["loop_never_ends"]}
     described = {

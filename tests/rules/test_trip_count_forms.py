@@ -91,6 +91,11 @@ def form(name, expected, test, **parts):
 
 
 FORMS = [
+    form("plain", "1000", less()),
+    form("another element steps", "endless", less(), update="i", second="add(j, one)"),
+    form("the next value comes from another element", "endless", less(), update="add(j, one)"),
+    form("the test is of another element", "endless", less("j")),
+    form("update in a fusion", "1000", less(), update="fusion(i), kind=kLoop, calls=plus_one"),
     form(
         "bound passed into a shard_map",
         "1000",
