@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from hlologic.hlo import limits
 from hlologic.hlo.document import Fault, PastLimit
@@ -22,14 +23,18 @@ _PROPERTY = re.compile(r"\s*+(SC|[A-Z#*])((?:\s*+\([^()]*+\))++)\s*+")
 _FUTURE_FLOAT = re.compile(r"f[0-9]+e[0-9]+m[0-9]+[a-z]*")
 _NUMPY_TYPE = re.compile(r"(float|bfloat|int|uint|complex|i)([0-9]+)")
 _NUMPY_PREFIXES = {"float": "f", "bfloat": "bf", "int": "s", "i": "s", "uint": "u", "complex": "c"}
+_SHORT_TEXT = 200
 
 
 class Shapes(dict[str, Shape]):
     """The shape that a text spells. Each distinct text is parsed once; a bad one raises `Fault`."""
 
     def __missing__(self, text: str) -> Shape:
-        shape = self[text] = self._parse_tuple(text) if text.endswith(")") else _parse_array(text)
+        shape = self[text] = _parse_short(text) if len(text) <= _SHORT_TEXT else self.parse(text)
         return shape
+
+    def parse(self, text: str) -> Shape:
+        return self._parse_tuple(text) if text.endswith(")") else _parse_array(text)
 
     def _parse_tuple(self, text: str) -> Shape:
         open_tuples: list[tuple[str, list[Shape]]] = [("", [])]
@@ -51,6 +56,12 @@ class Shapes(dict[str, Shape]):
                 break
             previous = piece
         raise Fault(f"{quoted(text)} is not a shape")
+
+
+@lru_cache(maxsize=256)
+def _parse_short(text: str) -> Shape:
+    """The members of a group repeat each other's shapes, and each is read with a `Shapes` of its own."""
+    return Shapes().parse(text)
 
 
 def _parse_array(text: str) -> Shape:
