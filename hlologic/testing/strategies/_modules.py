@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from hlologic.testing.strategies._render import MIRRORED, OPCODES, module_text
+from hlologic.testing.strategies._render import BINARY, MIRRORED, OPCODES, UNARY, module_text
 from hlologic.testing.strategies._steps import Call, Conditional, Counter, Loop, Operation, Source, Step, Trim
 
 INTEGER_TYPES = ("s32", "s8", "s16", "s64", "u8", "u16", "u32", "u64")
@@ -76,7 +76,7 @@ def _texts(step_lists: st.SearchStrategy[tuple[Step, ...]]) -> st.SearchStrategy
 @st.composite
 def counters(draw: st.DrawFn, types: Sequence[str] = INTEGER_TYPES) -> Counter:
     element_type = draw(st.sampled_from(types))
-    size = 2 ** int(element_type[1:])
+    size = 1 << int(element_type[1:])
     low = -size // 2 if element_type.startswith("s") else 0
 
     def wrapped(value: int) -> int:
@@ -112,7 +112,7 @@ def _step_lists(
     choices = [
         operations(OPCODES),
         st.builds(Source, DIMENSIONS, trims),
-        operations(OPCODES[3:]),
+        operations(OPCODES[len(UNARY) :]),
         operations(["add", "dot"]),
     ]
     nested: list[st.SearchStrategy[Step]] = []
@@ -121,8 +121,9 @@ def _step_lists(
         if loops:
             nested.append(st.builds(Loop, counters(), bodies, st.just(()), st.none() | INPUTS, trims))
         if calls:
-            fusable = operations([opcode for opcode in OPCODES if opcode != "rng"])
-            fused = sequences(fusable, 3)
+            # A plain elementwise chain: backends abort on many fusions that the verifier accepts.
+            link = st.builds(Operation, st.sampled_from(UNARY + BINARY), st.just(0), INPUTS, st.just(Trim()))
+            fused = sequences(link, 3)
             nested += [
                 st.builds(Call, st.just("call"), bodies, INPUTS, st.booleans(), trims),
                 st.builds(Call, st.just("fusion"), fused, INPUTS, st.just(False), trims),
