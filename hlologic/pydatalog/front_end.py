@@ -155,7 +155,7 @@ class _Translation:
         sign = "!" * ((len(literal.pred.name) - len(name)) % 2)
         if name in _MEMBERSHIPS:
             sign = "" if bool(sign) == (name == "_pyD_not_in") else "!"
-            return f"{sign}({self._membership(*literal.terms, negated=bool(sign))})"
+            return f"{sign}({self._membership(literal.terms[0], literal.terms[1], bool(sign))})"
         if name in _COMPARISONS:
             text = f" {_COMPARISONS[name]} ".join(map(self._term, literal.terms))
             return f"!({text})" if sign else text

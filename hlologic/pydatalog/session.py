@@ -20,6 +20,11 @@ Call = tuple[Predicate, Sequence[Term]]
 _serials = count()
 
 
+def _new_name() -> Predicate:
+    """It must not end in a digit: for `p4/3`, pyDatalog would also take a resolver called `p43/3`."""
+    return f"hlologic{next(_serials)}_"
+
+
 class Session:
     """A `Logic` of our own. In it every value is a small integer that stands for it, since pyDatalog would
     round floats, take `'True'` for a bool, and take 1 for 1.0."""
@@ -37,7 +42,7 @@ class Session:
         if self._is_open:
             yield
             return
-        theirs, their_variables = Logic(True), getattr(pyParser.Thread_storage, "variables", set())
+        theirs, their_variables = Logic(True), getattr(pyParser.Thread_storage, "variables", set[str]())
         fresh = Logic()
         self._logic = Logic.tl.logic = self._logic or fresh
         pyEngine.Python_resolvers.update(self._resolvers)
@@ -51,7 +56,7 @@ class Session:
             Logic.tl.logic, pyParser.Thread_storage.variables = theirs, their_variables
 
     def predicate(self, arity: int) -> Predicate:
-        name = f"hlologic{next(_serials)}"
+        name = _new_name()
         pyEngine.insert(self._literal((name, [Const(0)] * arity)).pred)
         return name
 
@@ -63,7 +68,7 @@ class Session:
             found = function(tuple(map(self._values.__getitem__, codes)))
             return [(unit.id, *codes, *map(self._code, row)) for row in found]
 
-        name = f"hlologic{next(_serials)}"
+        name = _new_name()
         key = f"{name}/{1 + inputs + outputs}"
         self._resolvers[key] = pyEngine.Python_resolvers[key] = resolve
         return name

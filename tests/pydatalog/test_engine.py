@@ -14,7 +14,7 @@ from hlologic import LimitError, Limits, RuleError
 from hlologic.datalog import RuleSource, compile_goal, compile_program
 from hlologic.datalog.fact_files import fact_source
 from hlologic.engine import Engine
-from hlologic.pydatalog import PyDatalogEngine
+from hlologic.pydatalog import PyDatalogEngine, session
 from hlologic.testing.strategies import counted_loops, groups, modules
 from tests.cli.running import run
 from tests.reference.programs import FUNCTORS, generate
@@ -146,6 +146,16 @@ def test_a_functor_fails_only_where_the_rest_holds():
 def test_limits_stop_a_runaway(step, limits):
     with pytest.raises(LimitError, match="the rule for `n`"):
         engine(f".decl n(x: number)\nn(2). n({step}) :- n(x).", limits).relation("n")
+
+
+def test_a_table_is_never_mistaken_for_a_function(monkeypatch):
+    monkeypatch.setattr(session, "_serials", iter([4, 42]))
+    own = session.Session()
+    with own.opened():
+        table = own.predicate(1)
+        own.add_row(table, ("stored",))
+        own.computed(0, 1, lambda row: [("computed",)])
+        assert own.ask(table, (), 1) == [("stored",)]
 
 
 def test_the_users_own_logic_is_left_alone():

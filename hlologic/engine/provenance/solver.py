@@ -146,7 +146,7 @@ class Solver:
 
     def fold(self, folded: Folded, env: Env) -> Value | None:
         op, target = folded.aggregate.op, folded.body.head[0]
-        values = [self.value(target, member) for member in self.members(folded, env)]
+        values: list[Value] = [self.value(target, member) for member in self.members(folded, env)]
         if op in ("min", "max"):
             return (min if op == "min" else max)(values, default=None)
         total = fsum(values) if op != "count" and folded.aggregate.kind == "float" else sum(values)
