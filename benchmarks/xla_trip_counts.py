@@ -61,7 +61,8 @@ def outcomes(db: hlologic.Database) -> Iterator[tuple[str, str]]:
         elif w in bounds:
             yield "bound only", f"{said}, runs at most {bounds[w]}"
         else:
-            yield "unknown", said
+            reason = str(db.why("trip_count(w, n)", w=w)).splitlines()[1].lstrip("├└─ ")
+            yield "unknown", f"{said}. {reason}"
 
 
 def compare_annotations(clone: str, verbose: bool) -> None:
@@ -75,7 +76,7 @@ def compare_annotations(clone: str, verbose: bool) -> None:
             continue
         for kind, details in outcomes(db):
             tally[kind] += 1
-            if verbose or kind in ("different count", "never ends"):
+            if verbose or kind != "same count":
                 print(f"{kind}: {place}: {details}")
     print(f"\n{tally.total()} annotated loops ({fragments} texts are not modules)")
     for kind, n in tally.most_common():
@@ -110,7 +111,7 @@ def compare_analysis(clone: str) -> bool:
     for name, text, relation, expected in analysis_cases(git(clone, "show", f"HEAD:{ANALYSIS_TEST}")):
         ours = next((n for _, n in hlologic.loads(text)[relation]), None)
         if expected is None and ours is not None:
-            print(f"  {name}: we derive {ours} where the test expects no count")
+            print(f"  {name}: we derive {ours} where the test states no count")
         elif expected is not None:
             tally["derived" if ours == expected else "missed"] += 1
             if ours != expected:

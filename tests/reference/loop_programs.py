@@ -33,7 +33,7 @@ def shape(t):
     return f"{t}[]" if isinstance(t, str) else f"({', '.join(map(shape, t))})"
 
 
-def programs(wild, batch=20):
+def programs(wild, batch=12):
     """Lists of module texts, since a group costs less to analyse than its members one by one.
 
     The entry of a wild program takes one `s4`.

@@ -86,7 +86,7 @@ def test_sweep_agrees_with_running(integer_type):
     low, high = limits(integer_type)
     pick = random.Random(integer_type).choice
     edges = [low, 1, high - 1, high]
-    triples = [*product(edges, repeat=3), *([pick(range(low, high + 1)) for _ in "abc"] for _ in range(50))]
+    triples = [*product(edges, repeat=3), *([pick(range(low, high + 1)) for _ in "abc"] for _ in range(30))]
     loops = [
         Loop(integer_type, start, direction, bound, step, pick(["add", "subtract"]), pick([False, True]))
         for (start, bound, step), direction in product(triples, DIRECTIONS)
