@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from hlologic.datalog.core import Call, Compare, Const, Functor, Generate, Term, Var
+from hlologic.datalog.core import Call, Compare, Const, Functor, Generate, Term, Var, Wildcard
 from hlologic.datalog.values import record
 from hlologic.engine import bits, runtime
 from hlologic.engine.clauses import Fields
@@ -31,6 +31,7 @@ from hlologic.engine.plan import (
     Test,
 )
 from hlologic.engine.runtime import Run
+from hlologic.engine.stores.base import projected
 from hlologic.engine.stores.ranges import range_getter
 
 _OPERATORS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
@@ -164,8 +165,7 @@ class _Writer:
     def _step(self, step: Step) -> None:
         match step:
             case Seed():
-                self._enter_loop(False)
-                self._bind(step.atom.args, "seed")
+                self._seed(step)
             case Scan():
                 self._scan(step)
             case Test():
@@ -193,6 +193,16 @@ class _Writer:
                 self._enter_loop(True)
                 members = f"{self._constant(step.codec.decode)}({self._bit_rows[step.name]})"
                 self._bind([Var(step.name)], members, bare=True)
+
+    def _seed(self, step: Seed) -> None:
+        self._enter_loop(False)
+        args = step.atom.args
+        if step.distinct:
+            kept = tuple(column for column, arg in enumerate(args) if not isinstance(arg, Wildcard))
+            distinct = self._constant(lambda rows: dict.fromkeys(projected(rows, kept)))
+            self._bind([args[column] for column in kept], f"{distinct}(seed)")
+        else:
+            self._bind(args, "seed")
 
     def _scan(self, step: Scan) -> None:
         self._enter_loop(step.fanout > _LONG_LOOP or not step.key)

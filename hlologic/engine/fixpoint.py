@@ -22,6 +22,7 @@ from hlologic.engine.stratum import Stratum
 from hlologic.engine.trigger import Trigger
 
 _FIRST_DENSITY_CHECK = 2000
+_LEAST_ROWS_IN_A_ROUND = 4
 _LEAST_PACE = 2e-6
 _DENSE_START = 50_000
 
@@ -47,7 +48,7 @@ class _Fixpoint:
         self._triggers: dict[str, list[Trigger]] = {}
         self._pending: dict[str, list[Any]] = {}
         self._subsumed = {name for name in stratum if stratum[name].relation.subsumptions}
-        self._derived = 0
+        self._derived = self._rounds = 0
 
     def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
         for name, stores in starts.items():
@@ -63,6 +64,7 @@ class _Fixpoint:
                     if (finished := dense.race(pace)) is not None:
                         return finished
                     next_check = self._derived * 4
+            self._rounds += 1
             name = next(iter(pending))
             batches = pending.pop(name)
             triggers = self._triggers[name] if name in self._triggers else self._triggers_of(name)
@@ -105,6 +107,8 @@ class _Fixpoint:
         return self._triggers[name]
 
     def _as_bit_rows(self) -> BitFixpoint | None:
+        if self._derived < _LEAST_ROWS_IN_A_ROUND * self._rounds:
+            return None
         if self._layout is None or not self._layout.pays_for(self._stores):
             return None
         starts = {name: [Table(store.arity, list(store))] for name, store in self._stores.items()}

@@ -12,9 +12,10 @@ from hlologic.engine.stores.base import Columns, Store
 
 
 class Seed(NamedTuple):
-    """Loop over the rows that the caller passes in."""
+    """Loop over the rows that the caller passes in, with `distinct` only over those that differ in a named column."""
 
     atom: Atom
+    distinct: bool = False
 
 
 class Range(NamedTuple):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hlologic.datalog.core import Atom, Compare, Functor, Generate, Negation, Term, Var
+from hlologic.datalog.core import Atom, Compare, Functor, Generate, Negation, Term, Var, Wildcard
 from hlologic.engine.access import Access, choose_codec, row_operation_cost, row_width
 from hlologic.engine.bits import IDENTITY, Codec, Interned
 from hlologic.engine.clauses import (
@@ -83,6 +83,7 @@ class Planner:
         """A plan that yields one row at a time."""
         if not task.counting and self._has(task.body, "volatile"):
             task = task._replace(counting=True)
+        task = self._with_side_conditions_folded(task, variables(task.seed) if task.seed else ())
         ordering = self._best(task, None)
         assert ordering, "the checker lets no unsafe rule through"
         return _finished(task, ordering, None, None)
@@ -110,6 +111,7 @@ class Planner:
                 continue
             row = RowVariable(form.name, chosen, row_width(operands, chosen))
             shaped = task._replace(body=form.body, outputs=keys)
+            shaped = self._with_side_conditions_folded(shaped, [form.name, *term_variables(form.shift)])
             ordering = self._best(shaped, row)
             if ordering and ordering.bound.issuperset([*keys, *term_variables(form.shift)]):
                 plans.append(_finished(shaped, ordering, row, form.shift))
@@ -128,29 +130,25 @@ class Planner:
                     yield Access(literal.atom, store, True, row)
 
     def _best(self, task: Task, row: RowVariable | None) -> Ordering | None:
-        task = task._replace(body=self._with_side_conditions_folded(task, row))
         while True:
             best = self._search(task, row)
             scans = [step for step in best.steps if isinstance(step, Scan)] if best else []
             if not any(scan.store.expect(scan.key, scan.probes) for scan in scans):
                 return best
 
-    def _with_side_conditions_folded(self, task: Task, row: RowVariable | None) -> Sequence[Literal]:
+    def _with_side_conditions_folded(self, task: Task, also_needed: Iterable[str]) -> Task:
         """A part of the body that stands apart is one test and not a cross product, unless its answer can change."""
         body = list(task.body)
         if task.counting or len(body) < 2:
-            return body
-        needed = [*task.outputs, *task.parameters, *(variables(task.seed) if task.seed else ())]
-        for part in side_conditions(body, needed) if row is None else ():
+            return task
+        needed = [*task.outputs, *task.parameters, *also_needed]
+        for part in side_conditions(body, needed):
             stores = [self._store(atom.relation) for atom in atoms(part)]
             changes = any(store.growing or isinstance(store, NewRows) for store in stores)
-            if (
-                not changes
-                and (needed or len(part) < len(body))
-                and all(isinstance(x, Atom | Negation) for x in part)
-            ):
+            is_everything = not needed and len(part) == len(body)
+            if not changes and not is_everything and all(isinstance(x, Atom | Negation) for x in part):
                 body = [x for x in body if x not in part] + [Fold(None, "some", None, tuple(part), ())]
-        return body
+        return task._replace(body=body)
 
     def _search(self, task: Task, row: RowVariable | None) -> Ordering | None:
         strategy = self._strategy
@@ -266,6 +264,8 @@ def _finished(task: Task, ordering: Ordering, row: RowVariable | None, shift: Te
     if not task.counting:
         steps = _without_needless_spreads(steps, task.outputs)
         tail = _tail(steps, task)
+        if task.seed and Wildcard() in task.seed.args and ordering.rows > 4 * task.calls:
+            steps[0] = Seed(task.seed, distinct=True)
     return Plan(
         task.parameters,
         tuple(steps),

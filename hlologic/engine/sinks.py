@@ -25,6 +25,7 @@ class Sink:
     def __init__(self, context: Context, relation: Relation, stores: Mapping[str, Growing]) -> None:
         self.store = stores[relation.name]
         self._budget = context.budget
+        self._ordinal = context.functors["ord"].function
         self._choices: list[tuple[Key, set[Key]]] = [
             (key_of(domain), set()) for domain in relation.choice_domains
         ]
@@ -35,7 +36,7 @@ class Sink:
     def add(self, rows: Iterable[Row]) -> list[Row] | NewPairs:
         """Add rows, and return what the relation gained."""
         if self._choices:
-            rows = filter(self._choose, sorted(rows))
+            rows = filter(self._choose, sorted(rows, key=self._preference))
         if self._pruners and isinstance(self.store, GrowingTable):
             rows = filterfalse(
                 self.store.removed.__contains__, rows
@@ -46,6 +47,10 @@ class Sink:
             return new
         self._budget.spend(len(new))
         return self._prune(new) if self._pruners and new else new
+
+    def _preference(self, row: Row) -> Row:
+        """Soufflé meets rows in the order of their symbols' numbers, and so prefers the same of two."""
+        return tuple(self._ordinal(value) if type(value) is str else value for value in row)
 
     def _choose(self, row: Row) -> bool:
         if any(pick(row) in taken for pick, taken in self._choices):

@@ -13,7 +13,7 @@ from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.table import Table
 
-REPLAN_GROWTH = 8
+REPLAN_GROWTH = 4
 """A plan is made again when what it reads has grown this many times."""
 
 
@@ -42,6 +42,6 @@ class Trigger:
         if self._run is None or size > self._horizon:
             plan = self._context.planner().tuples(self._task._replace(calls=self._seen))
             self._run = self._context.compile(self.clause, plan)()
-            self._horizon = REPLAN_GROWTH * max(size, 32)
+            self._horizon = REPLAN_GROWTH * max(size, 64)
         self._budget.blamed = self._place
         return self._context.gather(self._run(new))
