@@ -1,0 +1,146 @@
+"""Assertions on programs: no findings, or exactly these rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hlologic.api.context import Context
+from hlologic.api.database import Database
+from hlologic.api.ruleset import Ruleset, warn
+from hlologic.api.why import why_row
+from hlologic.errors import HlologicError, RuleError
+from hlologic.lint.findings import Finding
+from hlologic.lint.selection import Patterns, Selection, listed
+from hlologic.lint.settings import Settings
+from hlologic.lint.terminal import printable
+from hlologic.source import write_atomically
+from hlologic.testing._answers import (
+    SHOWN,
+    Answer,
+    Difference,
+    indented,
+    proof_section,
+    row_section,
+    source_section,
+)
+from hlologic.testing._programs import RuleList, contexts, joined, module_text, with_rules
+
+_PROVED = 3
+
+
+def rows_of(given: Any) -> Iterable[Any]:
+    """A mapping's rows are its items, as with `{loop: trip_count}`."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise TypeError(f"rows are a list or set of tuples, or a dict, not {type(given).__name__}")
+    return given.items() if isinstance(given, Mapping) else given
+
+
+class Assertions:
+    """The assertions under one project's settings. `folder` says where to keep the text of a program that fails."""
+
+    def __init__(self, settings: Settings | None = None, folder: Callable[[], Path] | None = None) -> None:
+        self._settings = settings or Settings()
+        self._folder = folder
+
+    def assert_no_findings(
+        self,
+        program: Any,
+        select: Patterns = None,
+        ignore: Patterns = None,
+        *,
+        rules: RuleList = None,
+        parameters: Mapping[str, object] | None = None,
+        stage: str | None = None,
+        backend: str | None = None,
+    ) -> None:
+        """Fail if a check has a finding, or if one that `select` asks for does not apply to the program."""
+        __tracebackhide__ = True
+        stored = self._settings
+        if select is None:
+            select, ignore = stored.select, [*listed(ignore), *stored.ignore]
+        # `select` may be an iterator, and there may be many programs.
+        select, ignore = None if select is None else listed(select), listed(ignore)
+        stage, backend = stage or stored.stage, backend or stored.backend
+        failures = []
+        for context in self._contexts(program, rules):
+            db = Database(context).with_parameters(parameters)
+            if not Selection(context.ruleset.checks, select, ignore).checks:
+                raise RuleError("`select` and `ignore` leave no check to run")
+            report = db.check(select, ignore, stage=stage, backend=backend)
+            sections = []
+            if report:
+                sections = [str(report), *_evidence(db._context, report.findings)]
+            if select is not None and report.skipped:
+                lines = [f"    {skip.check}: {skip.reason}" for skip in report.skipped]
+                sections.append("\n".join([f"Selected, but not run on {report.skipped[0].file}:", *lines]))
+            if sections:
+                failures.append([*sections, *self._keep(context)])
+        if failures:
+            raise AssertionError(message([section for sections in failures for section in sections]))
+
+    def assert_rows(self, program: Any, goal: str, expected: Any, *, rules: RuleList = None) -> None:
+        """Fail unless a goal, or a relation given by name, has exactly these rows. Names stand for handles."""
+        __tracebackhide__ = True
+        expected = list(rows_of(expected))
+        for context in self._contexts(program, rules):
+            doubts: list[RuleError] = []
+            answer = Answer(context, goal, doubts)
+            # A misspelt opcode matches nothing, and so would pass for ever where nothing is expected.
+            if doubts and not expected and not answer.rows:
+                raise doubts[0]
+            warn(doubts)
+            difference = Difference(answer, expected, "`expected`")
+            if difference.only_derived_count or difference.only_given:
+                raise AssertionError(message([*_wrong_rows(difference), *self._keep(context)]))
+
+    def _contexts(self, program: Any, rules: RuleList) -> Iterator[Context]:
+        stored = self._settings
+        ruleset = with_rules(Ruleset.library(), list(map(Path, stored.rules))).tuned(stored.parameters)
+        return contexts(program, ruleset, rules)
+
+    def _keep(self, context: Context) -> list[str]:
+        """Save a program that has no file, so that the lines in the message can be looked up."""
+        if self._folder is None or all(Path(module.file).is_file() for module in context.modules):
+            return []
+        path = self._folder() / "program.hlo"
+        modules = context.modules
+        texts = [modules[0].document.original] if len(modules) == 1 else list(map(module_text, modules))
+        try:
+            write_atomically(path, joined(texts))
+        except HlologicError as error:
+            return [f"The program's text could not be saved: {error}"]
+        return [f"The program's text is in {path}"]
+
+
+def message(sections: Sequence[str]) -> str:
+    return printable("\n\n".join(sections))
+
+
+def _evidence(context: Context, findings: Sequence[Finding]) -> Iterator[str]:
+    """The rows and the proof of the most urgent finding of each of the first few checks."""
+    first = {finding.check: finding for finding in reversed(findings)}
+    for check in list(dict.fromkeys(finding.check for finding in findings))[:_PROVED]:
+        finding = first[check]
+        rows = finding.rows[:SHOWN]
+        yield from row_section(f"Rows of `{finding.relation}`", finding.rows.columns, rows, len(finding.rows))
+        proof = why_row(Database(context), context.ruleset.checks[check].relation.name, rows[0])
+        yield f"Why `{check}` fires:\n{indented(proof)}"
+
+
+def _wrong_rows(difference: Difference) -> Iterator[str]:
+    answer, found, lacking = difference.answer, difference.only_derived(SHOWN), difference.only_given
+    columns, files = answer.rows.columns, dict.fromkeys(module.file for module in answer.context.modules)
+    yield f"`{answer.goal}` does not have the expected rows in {', '.join(files)}"
+    yield from row_section("Found, but not expected", columns, found, difference.only_derived_count)
+    yield from row_section("Expected, but not found", columns, lacking, len(lacking))
+    yield from source_section(answer.context, [*found, *lacking])
+    if found:
+        yield proof_section(answer, found[0], holds=True)
+    if lacking:
+        yield proof_section(answer, lacking[0], holds=False)
+
+
+assert_no_findings = Assertions().assert_no_findings
+assert_rows = Assertions().assert_rows
