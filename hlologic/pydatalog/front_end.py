@@ -1,10 +1,9 @@
-"""Writes the clauses of a pyDatalog `Logic` as rules of ours. It reads their objects, and runs no text."""
+"""Writes pyDatalog's clauses as rules of ours, which are then checked like any others."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from pyDatalog import pyEngine
@@ -12,13 +11,8 @@ from pyDatalog import pyEngine
 from hlologic.datalog.compiled import Compiled, RuleSource, has_tag
 from hlologic.datalog.hints import written
 from hlologic.errors import RuleError
+from hlologic.pydatalog.reading import COMPARISONS, MEMBERSHIP, NAME, Clause, Literal, read_clauses, refusal
 
-_FILE = "<pyDatalog>"
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_NEGATED_BODY = "_pyD_query"
-"""The start of the names that pyDatalog makes up for `~(a & b)`."""
-_COMPARISONS = {"==": "=", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
-_MEMBERSHIPS = ("_pyD_in", "_pyD_not_in")
 # Python's `//` and `%` round down, and ours round towards zero.
 _OPERATORS = {
     "+": "({0} + {1})",
@@ -28,145 +22,112 @@ _OPERATORS = {
     "%": "(({0} % {1} + {1}) % {1})",
     "//": "(({0} - ({0} % {1} + {1}) % {1}) / {1})",
 }
-_UNSUPPORTED_OPERATORS = {
-    "/": "`/`, which gives a float",
-    "[": "indexing",
-    ".": "an attribute",
-    "#": "`len_`",
-}
+_OTHER_OPERATORS = {"/": "`/`, which gives a float", "[": "indexing", ".": "an attribute", "#": "a length"}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 
 
 def translate(logic: Any, base: Compiled) -> RuleSource:
-    """pyDatalog declares nothing, so the type of each column is inferred from the relations of `base`."""
-    return RuleSource(_Translation(logic, base).text(), _FILE)
+    clauses = read_clauses(logic)
+    if not clauses:
+        raise RuleError("this pyDatalog logic has no clauses", hint="`Logic(True)` is the current logic")
+    heads: dict[str, Literal] = {}
+    for clause in sorted(clauses, key=lambda clause: not clause.body):
+        if len(heads.setdefault(clause.head.name, clause.head).terms) != len(clause.head.terms):
+            raise RuleError(f"the pyDatalog predicate `{clause.head.name}` is defined with different arities")
+    own = {name: head for name, head in heads.items() if not _takes_clauses(base, name)}
+    types = _Types(clauses, base, own)
+    lines = [_declaration(head, types) for head in own.values()]
+    lines += [_Writer(clause, types).rule() for clause in clauses]
+    return RuleSource("\n".join(lines) + "\n", "<pyDatalog>")
+
+
+def _takes_clauses(base: Compiled, name: str) -> bool:
+    key = base.names.get(name)
+    return key is not None and (key not in base.sealed or has_tag(base.docs[key], "extensible"))
 
 
 class _Types:
-    """Classes of things that must have one type."""
+    """pyDatalog declares nothing, so columns, variables and constants are put in classes that share a type.
 
-    def __init__(self) -> None:
+    A clash is left for the checker to report, with its place.
+    """
+
+    def __init__(self, clauses: Iterable[Clause], base: Compiled, own: Iterable[str]) -> None:
         self._parents: dict[Hashable, Hashable] = {}
-        self._names: dict[Hashable, str] = {}
+        known: list[tuple[Hashable, str]] = []
+        guessed: list[tuple[Hashable, str]] = []
+        for clause in clauses:
+            for literal in (clause.head, *clause.body):
+                is_test = literal.name in COMPARISONS or literal.name == MEMBERSHIP
+                for n, argument in enumerate(literal.terms):
+                    for term in _walk([argument]):
+                        self._join(_identity(term, clause), id(literal) if is_test else (literal.name, n))
+                        if isinstance(term, pyEngine.Const) and type(term.id) in (str, int):
+                            guessed.append((id(term), "symbol" if isinstance(term.id, str) else "number"))
+                if literal.name not in own and (key := base.names.get(literal.name)):
+                    columns = (base.templates.get(key) or base.program.relations[key]).columns
+                    known += [((literal.name, n), written(column.type)) for n, column in enumerate(columns)]
+            if clause.aggregate and clause.aggregate[0] != "count":
+                self._join(_identity(clause.head.terms[-1], clause), _identity(clause.aggregate[1], clause))
+        self._names = {self._root(thing): name for thing, name in reversed(known + guessed)}
+
+    def of(self, thing: Hashable) -> str:
+        return self._names.get(self._root(thing), "number")
 
     def _root(self, thing: Hashable) -> Hashable:
         while thing in self._parents:
             thing = self._parents[thing]
         return thing
 
-    def join(self, one: Hashable, other: Hashable) -> None:
-        one, other = self._root(one), self._root(other)
-        if one != other:
-            self._parents[one] = other
-            if one in self._names:
-                self.know(other, self._names[one])
-
-    def know(self, thing: Hashable, name: str) -> None:
-        """A clash is left for the checker to report, with its place."""
-        self._names.setdefault(self._root(thing), name)
-
-    def of(self, thing: Hashable) -> str:
-        return self._names.get(self._root(thing), "number")
+    def _join(self, one: Hashable, other: Hashable) -> None:
+        if self._root(one) != self._root(other):
+            self._parents[self._root(one)] = self._root(other)
 
 
-class _Translation:
-    def __init__(self, logic: Any, base: Compiled) -> None:
-        self._base, self._types = base, _Types()
-        defined = {pred.id: pred for pred in logic.Db.values() if not pred.prim and len(pred.db)}
-        self._predicates = [pred for pred in defined.values() if not pred.name.startswith(_NEGATED_BODY)]
-        for pred in self._predicates:
-            used = (literal.pred.id.lstrip("~") for clause in pred.db.values() for literal in clause.body)
-            self._predicates += [defined.pop(i) for i in used if i.startswith(_NEGATED_BODY) and i in defined]
-        self._declared = {pred.name: pred for pred in self._predicates if not self._takes_clauses(pred.name)}
-        self._clauses = [clause for pred in self._predicates for clause in sorted(pred.db.values(), key=str)]
-        self._clause: Any = None
-        self._constants: list[tuple[Hashable, Any]] = []
-        self._uses: Counter[str] = Counter()
+def _identity(term: Any, clause: Clause) -> Hashable:
+    return (id(clause), term.id) if isinstance(term, pyEngine.Var) else id(term)
 
-    def text(self) -> str:
-        if not self._clauses:
-            raise RuleError("this pyDatalog logic has no clauses", hint="`Logic(True)` is the current logic")
-        for name, times in Counter(pred.name for pred in self._predicates).items():
-            if times > 1:
-                raise RuleError(f"the pyDatalog predicate `{name}` is defined with {times} different arities")
-        for clause in self._clauses:
-            self._clause = clause
-            for literal in (clause.head, *clause.body):
-                self._infer(literal)
-        for place, value in self._constants:
-            if not isinstance(value, bool):
-                self._types.know(place, "symbol" if isinstance(value, str) else "number")
-        return (
-            "\n".join([*map(self._declaration, self._declared.values()), *map(self._rule, self._clauses)])
-            + "\n"
-        )
 
-    def _takes_clauses(self, name: str) -> bool:
-        key = self._base.names.get(name)
-        return key is not None and (
-            key not in self._base.sealed or has_tag(self._base.docs[key], "extensible")
-        )
+def _declaration(head: Literal, types: _Types) -> str:
+    """Columns are named after the variables of a rule's head, where those serve."""
+    names = [str(term) if isinstance(term, pyEngine.Var) else "" for term in head.terms]
+    usable = [name for name in names if NAME.fullmatch(name) and name[0] != "_" and names.count(name) == 1]
+    columns = (
+        f"{name if name in usable else f'column{n}'}: {types.of((head.name, n))}"
+        for n, name in enumerate(names)
+    )
+    return f".decl {head.name}({', '.join(columns)})"
 
-    def _infer(self, literal: Any) -> None:
-        name = literal.pred.name.lstrip("~")
-        if name in _COMPARISONS or name in _MEMBERSHIPS:
-            for term in literal.terms:
-                self._infer_term(term, id(literal))
-            return
-        if not _NAME.fullmatch(name):
-            is_function = "[" in name or "!" in name
-            raise self._refusal("a function or an aggregate" if is_function else f"the name `{name}`")
-        key = None if name in self._declared else self._base.names.get(name)
-        relation = key and (self._base.templates.get(key) or self._base.program.relations[key])
-        for n, term in enumerate(literal.terms):
-            if relation and n < len(relation.columns):
-                self._types.know((name, n), written(relation.columns[n].type))
-            self._infer_term(term, (name, n))
 
-    def _infer_term(self, term: Any, place: Hashable) -> None:
-        if isinstance(term, pyEngine.Var):
-            self._types.join((id(self._clause), term.id), place)
-        elif isinstance(term, pyEngine.Const) and term.id is not None:
-            self._types.join(id(term), place)
-            self._constants.append((place, term.id))
-        for inner in _inner(term):
-            self._infer_term(inner, place)
-
-    def _declaration(self, pred: Any) -> str:
-        """Columns are named after the variables in the first rule's head, where those serve."""
-        head = min(pred.db.values(), key=lambda clause: (not clause.body, str(clause))).head
-        names = [str(term) if isinstance(term, pyEngine.Var) else "" for term in head.terms]
-        columns = (
-            f"{name if _NAME.fullmatch(name) and names.count(name) == 1 else f'column{n}'}: "
-            f"{self._types.of((pred.name, n))}"
-            for n, name in enumerate(names)
-        )
-        return f".decl {pred.name}({', '.join(columns)})"
-
-    def _rule(self, clause: Any) -> str:
-        self._clause = clause
+class _Writer:
+    def __init__(self, clause: Clause, types: _Types) -> None:
+        self._clause, self._types = clause, types
         terms = [term for literal in (clause.head, *clause.body) for term in literal.terms]
         self._uses = Counter(str(term) for term in _walk(terms) if isinstance(term, pyEngine.Var))
-        head, *body = map(self._literal, (clause.head, *clause.body))
-        return f"{head} :- {', '.join(body)}." if body else f"{head}."
 
-    def _literal(self, literal: Any) -> str:
-        name = literal.pred.name.lstrip("~")
-        sign = "!" * ((len(literal.pred.name) - len(name)) % 2)
-        if name in _MEMBERSHIPS:
-            sign = "" if bool(sign) == (name == "_pyD_not_in") else "!"
-            return f"{sign}({self._membership(literal.terms[0], literal.terms[1], bool(sign))})"
-        if name in _COMPARISONS:
-            text = f" {_COMPARISONS[name]} ".join(map(self._term, literal.terms))
-            return f"!({text})" if sign else text
-        is_body = literal is not self._clause.head
-        args = (
-            "_"
-            if is_body and isinstance(term, pyEngine.Var) and self._uses[str(term)] == 1
-            else self._term(term)
-            for term in literal.terms
-        )
-        return f"{sign}{name}({', '.join(args)})"
+    def rule(self) -> str:
+        head, body, aggregate = self._clause
+        conditions = list(map(self._literal, body))
+        if aggregate:
+            # The literal by itself finds the groups, so an empty one has no row, as in pyDatalog.
+            op, target = aggregate
+            self._uses[str(target)] += op != "count"
+            subject = op if op == "count" else f"{op} {self._term(target)}"
+            conditions.append(f"{self._term(head.terms[-1])} = {subject} : {{ {self._literal(body[0])} }}")
+        text = f"{head.name}({', '.join(map(self._term, head.terms))})"
+        return f"{text} :- {', '.join(conditions)}." if conditions else f"{text}."
+
+    def _literal(self, literal: Literal) -> str:
+        name, terms, negated = literal
+        if name == MEMBERSHIP:
+            text = f"({self._membership(terms[0], terms[1], negated)})"
+        elif name in COMPARISONS:
+            text = f" {COMPARISONS[name]} ".join(map(self._term, terms))
+            text = f"({text})" if negated else text
+        else:
+            is_lone = [isinstance(term, pyEngine.Var) and self._uses[str(term)] == 1 for term in terms]
+            text = f"{name}({', '.join('_' if is_lone[n] else self._term(term) for n, term in enumerate(terms))})"
+        return "!" * negated + text
 
     def _membership(self, member: Any, collection: Any, negated: bool) -> str:
         left = self._term(member)
@@ -174,40 +135,31 @@ class _Translation:
             stop = self._term(collection.rhs)
             return f"0 <= {left}, {left} < {stop}" if negated else f"{left} = range(0, {stop}, 1)"
         if not isinstance(collection, pyEngine.VarTuple):
-            raise self._refusal("`in_` on something other than a tuple or a `range_`")
-        return " ; ".join(f"{left} = {self._term(each)}" for each in _inner(collection)) or "false"
+            raise refusal(self._clause.head.name, "`in_` on something other than a tuple or a `range_`")
+        return " ; ".join(f"{left} = {self._term(each)}" for each in collection._id) or "false"
 
     def _term(self, term: Any) -> str:
         if isinstance(term, pyEngine.Var):
-            name = str(term)
-            return name if _NAME.fullmatch(name) else f"V{name.encode().hex()}"
+            return str(term) if NAME.fullmatch(str(term)) else f"V{str(term).encode().hex()}"
         if isinstance(term, pyEngine.Operation):
-            if not isinstance(term.operator, str) or term.operator not in _OPERATORS:
-                raise self._refusal(_UNSUPPORTED_OPERATORS.get(term.operator, "a Python function"))
+            if term.operator not in _OPERATORS:
+                raise refusal(
+                    self._clause.head.name, _OTHER_OPERATORS.get(term.operator, "a Python function")
+                )
             return _OPERATORS[term.operator].format(self._term(term.lhs), self._term(term.rhs))
         value = term.id
         # By now pyDatalog has turned the strings 'True' and 'False' into bools.
         if isinstance(value, str) or (isinstance(value, bool) and self._types.of(id(term)) == "symbol"):
             return f'"{str(value).translate(_ESCAPES)}"'
         if not isinstance(value, int):
-            raise self._refusal(f"a value of the type `{type(value).__name__}`")
+            raise refusal(self._clause.head.name, f"a value of the type `{type(value).__name__}`")
         return f"({value:d})" if value < 0 else f"{value:d}"
 
-    def _refusal(self, what: str) -> RuleError:
-        name = re.split(r"[\[!]", self._clause.head.pred.name)[0]
-        hint = "write this rule as text, which has aggregates, records and Python functors"
-        return RuleError(
-            f"the pyDatalog clause for `{name}` uses {what}, and cannot be translated", hint=hint
-        )
 
-
-def _inner(term: Any) -> list[Any]:
-    if isinstance(term, pyEngine.Operation):
-        return [term.lhs, term.rhs]
-    return list(term._id) if isinstance(term, pyEngine.VarTuple) else []
-
-
-def _walk(terms: list[Any]) -> Iterator[Any]:
+def _walk(terms: Iterable[Any]) -> Iterator[Any]:
     for term in terms:
         yield term
-        yield from _walk(_inner(term))
+        if isinstance(term, pyEngine.Operation):
+            yield from _walk([term.lhs, term.rhs])
+        elif isinstance(term, pyEngine.VarTuple):
+            yield from _walk(term._id)

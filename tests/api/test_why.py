@@ -133,6 +133,28 @@ def test_why_a_fixtures_loop_has_no_trip_count(name, causes):
     assert all(cause in text for cause in causes)
 
 
+@pytest.mark.jax
+def test_why_loops_from_jax_have_no_trip_count():
+    import jax
+    from jax import lax
+
+    def triangle(x):
+        return lax.fori_loop(0, 5, lambda i, x: lax.fori_loop(0, i, lambda j, y: y * 2, x), x)
+
+    def collatz(x):
+        step = lambda s: (lax.select(s[0] % 2 == 0, s[0] // 2, 3 * s[0] + 1), s[1] * 2)  # noqa: E731
+        return lax.while_loop(lambda s: s[0] != 1, step, (27, x))
+
+    for function, cause in [(triangle, "changes with each iteration of"), (collatz, "have no closed form")]:
+        db = hlologic.load(jax.jit(function).lower(1.0))
+        ((w,),) = db.query('opcode(w, "while"), !trip_count(w, _)')
+        assert cause in db.why("trip_count(w, _)", w=w).steps[0].steps[0].text
+
+
+def test_the_cause_is_found_under_scaffolding():
+    assert 'but opcode(next, "add")' in str(loop().why('trip_count("next", _)'))
+
+
 def test_a_wrong_count_is_answered_with_the_right_one():
     assert str(loop().why('trip_count("w", 6)')).splitlines()[1] == "├─ but trip_count(w, 5)"
 

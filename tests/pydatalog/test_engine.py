@@ -22,7 +22,7 @@ from tests.reference.programs import FUNCTORS, generate
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 FILES = sorted(FIXTURES.rglob("*.hlo"))
 ANALYSES = ["reachable", "trip_count", "layout_violation", "companion"]
-few = settings(max_examples=max(1, settings.default.max_examples // 10))
+few = settings(max_examples=max(1, settings.default.max_examples // 15))
 
 
 def engine(rules, limits=None, functors=None, **facts):

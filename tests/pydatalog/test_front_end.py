@@ -56,6 +56,27 @@ def test_it_means_what_it_means_in_pydatalog(db, logic, body):
     assert set(map(tuple, db.with_rules(logic)["result"])) == expected
 
 
+@pytest.mark.parametrize(
+    "aggregate",
+    [
+        lambda: Term("len_")(Y),
+        lambda: Term("sum_")(Y, for_each=K),
+        lambda: Term("min_")(Y, order_by=Y),
+        lambda: Term("max_")(Y, order_by=Y),
+    ],
+)
+def test_aggregates_mean_what_they_mean_in_pydatalog(db, logic, aggregate):
+    for row in [("a", 1, 5), ("a", 2, 5), ("a", 3, -1), ("b", 1, 7), ("b", 2, 2), ("b", 2, 3)]:
+        +given(*row)
+    define(other[X] == aggregate(), given(X, K, Y))
+    expected = set((other[X] == N).data)
+    define(result(X), other[X] > 2)
+    mine = db.with_rules(logic)
+    assert len(expected) == 2
+    assert set(map(tuple, mine["other"])) == expected
+    assert set(map(tuple, mine["result"])) == {(key,) for key, value in expected if value > 2}
+
+
 def test_strings_stay_strings(db, logic):
     texts = ['a"). opcode(1', "back\\slash\n", "True", "#include <x>", "Capital"]
     for text in texts:
@@ -81,11 +102,14 @@ def test_clauses_can_fill_a_check_or_extend_the_library(db, logic):
         (lambda: define(result(N), given(X) & (N == X / 2)), "`result` uses `/`"),
         (lambda: define(result(N), given(X) & ((lambda X: X) == N)), "`result` uses a Python function"),
         (
-            lambda: define(result[X] == Term("len_")(Y), operand(X, K, Y)),
-            "`result` uses a function or an aggregate",
+            lambda: define(result[X] == Term("tuple_")(Y, order_by=K), operand(X, K, Y)),
+            "`result` uses the aggregate `tuple_`",
         ),
+        (lambda: define(result[X] == Y, operand(X, K, Y)), "a function that is not one aggregate"),
+        (lambda: define(result[X] == Term("min_")(Y, order_by=K), operand(X, K, Y)), "another order"),
+        (lambda: define(result[X] == Term("min_")(K, order_by=-K), operand(X, K, Y)), "another order"),
         (lambda: +result(0.5), "type `float`"),
-        (lambda: (+result(1), +result(1, 2)), "2 different arities"),
+        (lambda: (+result(1), +result(1, 2)), "different arities"),
         (lambda: define(result(A), Term("opcod")(A, "add")), "did you mean `opcode`"),
         (lambda: define(result(A), opcode(A, 3)), "symbol"),
         (lambda: None, "has no clauses"),

@@ -17,7 +17,7 @@ from hlologic.engine.provenance.outline import Anchor, Node, Outliner, anchor_no
 from hlologic.engine.provenance.solver import Pattern, pattern_of
 
 _DEEPEST, _DEEPEST_IN_FULL = 4, 30
-_MOST_EXPLORED, _LONGEST_LEAD = 400, 4
+_MOST_EXPLORED, _LONGEST_LEAD = 400, 32
 _MOST_RULES, _MOST_NEAR, _MOST_REASONS = 8, 3, 4
 
 Wanted = tuple[str, tuple[tuple[int, object], ...]]
@@ -51,9 +51,9 @@ class Absences:
             )
         if wanted in self._explained:
             return Node(f"{text}, as above")
-        self._explained.add(wanted)
         if depth >= (_DEEPEST_IN_FULL if outliner.full else _DEEPEST):
             return Node(text)
+        self._explained.add(wanted)
         near = self._near(name, pattern)
         if outliner.is_hidden(name):
             return Node(text, near) if near else self._follow(name, pattern, depth)
@@ -193,13 +193,13 @@ class Absences:
         while lead is not None:
             trail.append(lead)
             lead = lead.below
-        ends = [lead for lead in trail if lead.tried and _progress(lead.tried)][-1:]
+        is_public = not self._outliner.is_hidden(trail[-1].name) if trail else False
+        ends = [lead for lead in trail if lead.tried and (is_public or _progress(lead.tried))][-1:]
         children: list[Node] = []
         for end in ends:
             assert end.tried
-            causes = self.failure(end.tried, end.env, _DEEPEST if end.below else depth + 1)
-            if end.below and not self._outliner.is_hidden(end.below.name):
-                causes[-1] = self.absent(end.below.name, end.below.pattern, depth + 1)
+            is_dead_end = end.below and self._outliner.is_hidden(end.below.name)
+            causes = self.failure(end.tried, end.env, _DEEPEST if is_dead_end else depth + 1)
             children = causes if end is trail[0] else [self._scaffolding(end.name, end.pattern, causes)]
         return self._scaffolding(name, pattern, children)
 
@@ -220,10 +220,12 @@ class Absences:
             for _, tried in attempts(self._solver, name, pattern):
                 if tried.failed is None or tried.failed.origin == HEAD or _is_equation(tried.failed):
                     continue
+                # The further a way wanders from the question, the less it explains. Passing it straight on is cheap.
+                cost = 8 if _progress(tried) else 1
                 for env in tried.envs:
                     test, below = tried.failed.test, None
                     if isinstance(test, Atom):
-                        below = self._lead(test.relation, pattern_of(test, env), depth + 1)
+                        below = self._lead(test.relation, pattern_of(test, env), depth + cost)
                         if below is None or not self._has_subject(below):
                             continue
                     score = _progress(tried) + (below.score if below else 0)
@@ -236,7 +238,7 @@ class Absences:
         """Whether it is known what the missing row would be about. If not, the way has lost the thread."""
         columns = range(len(self._solver.relations[lead.name].columns))
         anchor = self._outliner.domain.anchor(lead.name, {n: lead.pattern.get(n) for n in columns})
-        return anchor is None or anchor[1] is not None
+        return anchor is None or anchor[1] is not None or not self._outliner.is_hidden(lead.name)
 
 
 def _is_equation(part: Part) -> bool:
