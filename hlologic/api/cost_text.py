@@ -46,7 +46,7 @@ def cost_text(costs: Costs) -> str:
     return "\n\n".join(sections)
 
 
-def _format_flops(n: int) -> str:
+def with_si_prefix(n: int) -> str:
     units = ("", " k", " M", " G", " T", " P", " E")
     rounded = Decimal(f"{Decimal(n):.3g}")
     power = min(len(units) - 1, rounded.adjusted() // 3)
@@ -59,13 +59,13 @@ def _table(groups: Sequence[Group], by: str) -> str:
     for key, opcode, _, total in groups:
         rows.append(
             [
-                *([] if by == "opcode" else [_label(key, by)]),
+                *([] if by == "opcode" else [group_label(key, by)]),
                 opcode,
                 f"{total.instructions:,}",
                 _or_unknown("{:,}".format, total.executions),
                 _or_unknown(format_bytes, total.bytes),
                 _or_unknown(format_bytes, total.loop_weighted_bytes),
-                "" if total.flops is None else _or_unknown(_format_flops, total.loop_weighted_flops),
+                "" if total.flops is None else _or_unknown(with_si_prefix, total.loop_weighted_flops),
             ]
         )
     if all(group.total.flops is None for group in groups):
@@ -82,7 +82,7 @@ def _or_unknown(write: Callable[[int], str], n: int | None) -> str:
     return "?" if n is None else write(n)
 
 
-def _label(key: str, by: str) -> str:
+def group_label(key: str, by: str) -> str:
     if by == "source":
         return printable(key).replace("\n", " ") or "(no source line)"
     if len(key) <= _GROUPS_WIDTH:

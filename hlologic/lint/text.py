@@ -85,7 +85,7 @@ class TextPrinter:
             margin(finding.line, "|", _shortened(finding.text))
         if finding.source:
             margin("", "=", f"source: {finding.source}")
-            if code := _python_line(*finding.source):
+            if code := python_line(*finding.source):
                 margin(finding.source.line, "|", _shortened(code))
         if len(copies) > 1:
             named = [
@@ -102,7 +102,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _WIDTH else f"{text[: _WIDTH - 3]}..."
 
 
-def _python_line(file: str, line: int) -> str:
+def python_line(file: str, line: int) -> str:
     # The name comes from the module's metadata, so only a plain Python file is opened.
     if not file.endswith(".py") or not os.path.isfile(file):
         return ""
