@@ -1,0 +1,54 @@
+"""Say what changed between two programs, in findings and in costs.
+
+Names, lines and order play no part. Exits with 0 if nothing changed, and with 1 if anything did.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from hlologic.cli import _options
+from hlologic.errors import HlologicError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "before", metavar="A", help="the earlier program: an HLO file or dump folder, or - for standard input"
+    )
+    add("after", metavar="B", help="the later one")
+    add("--group", action="store_true", help="analyse the modules of each side as one group")
+    add("--by", choices=("opcode", "replica-groups", "source"), default="opcode", help="default: opcode")
+    add("--format", choices=("text", "json"), default="text", help="default: text")
+    add(
+        "--fail-on",
+        choices=("change", "worse"),
+        default="change",
+        help="`worse` exits with 1 only for an added finding or a higher cost; default: change",
+    )
+    _options.add_checks(parser)
+    _options.add_rules(parser)
+    _options.add_engine(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import json
+
+    from hlologic.api.diff import Side, diff
+    from hlologic.api.diff_text import diff_text
+    from hlologic.lint.terminal import Style
+
+    if args.before == args.after == "-":
+        raise HlologicError("only one side can be standard input")
+    checks = _options.check_keywords(args)
+    before, after = (
+        Side.of(_options.databases(args, [path]), args.by, **checks) for path in (args.before, args.after)
+    )
+    found = diff(before, after, args.by)
+    print(
+        json.dumps(found.to_json(), indent=2)
+        if args.format == "json"
+        else diff_text(found, Style.of(sys.stdout))
+    )
+    return int(found.worse if args.fail_on == "worse" else found.differs)
