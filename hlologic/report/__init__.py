@@ -1,0 +1,1 @@
+"""One offline HTML page about some modules. The rules analyse; this package arranges their rows."""

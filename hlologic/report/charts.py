@@ -1,0 +1,139 @@
+"""Costs as bar charts and headline figures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hlologic.api.cost_text import group_label, with_si_prefix
+from hlologic.api.costs import Costs, Group
+from hlologic.api.database import Database
+from hlologic.lint.quantities import counted, format_bytes
+
+MAX_BARS = 10
+
+
+class Bar(NamedTuple):
+    label: str
+    opcode: str
+    value: str
+    percent: float
+    once_percent: float
+    """The part of the bar that counting without loops would give."""
+    at_most: bool
+    tooltip: str
+
+
+class Chart(NamedTuple):
+    title: str
+    bars: list[Bar]
+    left_out: int
+
+
+class Figure(NamedTuple):
+    title: str
+    value: str
+    note: str
+
+
+class Spending(NamedTuple):
+    figures: list[Figure]
+    charts: list[Chart]
+    unknown: list[Group]
+
+
+def format_flops(n: int) -> str:
+    text = with_si_prefix(n)
+    return f"{text}FLOP" if " " in text else f"{text} FLOP"
+
+
+def spending(db: Database, costs: Costs) -> Spending:
+    moved, products = _split(costs.groups)
+    placed = db.costs(by="source").groups
+    placed = placed if any(group.key for group in placed) else []
+    charts = [
+        _chart("Bytes by opcode", moved, "opcode"),
+        _chart("Collectives by replica groups", db.costs(by="replica_groups").groups, "replica_groups"),
+        _chart("Bytes by source line", _split(placed)[0], "source"),
+        _chart("Matrix FLOPs by source line", _split(placed)[1], "source")
+        if placed
+        else _chart("Matrix FLOPs by opcode", products, "opcode"),
+    ]
+    figures = [
+        _figure("Collectives", [group for group in moved if group.opcode != "copy"], format_bytes),
+        _figure("Copies", [group for group in moved if group.opcode == "copy"], format_bytes),
+        _figure("Matrix products", products, format_flops),
+    ]
+    unknown = [group for group in costs.groups if group.certainty == "unknown"]
+    return Spending(figures, [chart for chart in charts if chart.bars], unknown)
+
+
+def _split(groups: Sequence[Group]) -> tuple[list[Group], list[Group]]:
+    """What moves data, and what computes. A product of unknown size has no FLOPs, so its opcode has to tell."""
+    moved: list[Group] = []
+    products: list[Group] = []
+    for group in groups:
+        computes = group.total.flops is not None or group.opcode.endswith(("dot", "convolution"))
+        (products if computes else moved).append(group)
+    return moved, products
+
+
+def _amounts(group: Group) -> tuple[int, int]:
+    """With loops and without."""
+    total = group.total
+    if total.flops is None:
+        return total.loop_weighted_bytes or 0, total.bytes or 0
+    return total.loop_weighted_flops or 0, total.flops
+
+
+def _chart(title: str, groups: Sequence[Group], by: str) -> Chart:
+    known = [group for group in groups if group.certainty != "unknown"]
+    longest = max((_amounts(group)[0] for group in known), default=0) or 1
+    bars = []
+    for group in known[:MAX_BARS]:
+        (weighted, once), total = _amounts(group), group.total
+        write = format_bytes if total.flops is None else format_flops
+        label = group_label(os.path.basename(group.key) if by == "source" else group.key, by)
+        tooltip = (
+            f"{group.key[:200] or label}: {counted(total.instructions, 'instruction')},"
+            f" {counted(total.executions or 0, 'execution')}; {write(once)} if each counted once"
+        )
+        shares = (
+            round(100 * n / whole, 1)
+            for n, whole in ((weighted, longest), (min(once, weighted), weighted or 1))
+        )
+        opcode = "" if by == "opcode" else group.opcode
+        bars.append(
+            Bar(
+                label,
+                opcode,
+                write(weighted),
+                next(shares),
+                next(shares),
+                group.certainty == "at_most",
+                tooltip,
+            )
+        )
+    return Chart(title, bars, len(known) - len(bars))
+
+
+def _figure(title: str, groups: Sequence[Group], write: Callable[[int], str]) -> Figure:
+    exact, at_most, unknown = (
+        [group for group in groups if group.certainty == certainty]
+        for certainty in ("exact", "at_most", "unknown")
+    )
+    if not groups:
+        return Figure(title, "none", "")
+    total = write(sum(_amounts(group)[0] for group in (*exact, *at_most)))
+    if unknown:
+        uncounted = counted(sum(group.total.instructions for group in unknown), "instruction")
+        if not exact:
+            return Figure(title, "unknown", f"{uncounted} not counted")
+        return Figure(
+            title, f"≥ {write(sum(_amounts(group)[0] for group in exact))}", f"{uncounted} not counted"
+        )
+    executions = counted(sum(group.total.executions or 0 for group in groups), "execution")
+    return (
+        Figure(title, f"≤ {total}", f"at most {executions}") if at_most else Figure(title, total, executions)
+    )

@@ -1,0 +1,76 @@
+"""The findings on a page: copies folded, and the costliest with a proof and a drawing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hlologic.api import draw
+from hlologic.api.database import Database
+from hlologic.api.handles import Instruction
+from hlologic.api.why import Step, why_row
+from hlologic.errors import HlologicError
+from hlologic.lint.catalog import Check
+from hlologic.lint.findings import Finding, Report
+from hlologic.lint.text import fold, python_line
+
+MAX_LISTED = 200
+MAX_DETAILED = 25
+MAX_PROOF_LINES = 120
+
+
+class Entry(NamedTuple):
+    finding: Finding
+    copies: Sequence[Finding]
+    """The others like it."""
+    check: Check
+    code: str
+    detailed: bool = False
+    involved: frozenset[Instruction] = frozenset()
+    proof: Sequence[tuple[int, Step]] = ()
+    """Each step with its depth."""
+    no_proof: str = ""
+    graph: str = ""
+
+
+class Entries(NamedTuple):
+    listed: list[Entry]
+    total: int
+    """How many there are once copies are folded."""
+
+
+def entries(db: Database, report: Report) -> Entries:
+    folded = fold(report)
+    # Each check gets a turn before any gets a second, so that a noisy one cannot crowd the others out.
+    firsts = {copies[0].check: k for k, copies in reversed(list(enumerate(folded)))}
+    turns = list(dict.fromkeys([*sorted(firsts.values()), *range(len(folded))]))
+    detailed = set(turns[:MAX_DETAILED])
+    listed = []
+    for k in sorted(turns[:MAX_LISTED]):
+        finding, *copies = folded[k]
+        code = python_line(*finding.source) if finding.source else ""
+        entry = Entry(finding, copies, db._context.ruleset.checks[finding.check], code)
+        listed.append(_with_detail(db, entry) if k in detailed else entry)
+    return Entries(listed, len(folded))
+
+
+def _with_detail(db: Database, entry: Entry) -> Entry:
+    rows = entry.finding.rows
+    involved = [value for row in rows for value in row if isinstance(value, Instruction)]
+    entry = entry._replace(
+        detailed=True, involved=frozenset(involved), graph=draw.to_svg(involved) if involved else ""
+    )
+    try:
+        steps = list(_flattened(why_row(db, entry.check.relation.name, rows[0]).steps))
+    except HlologicError as error:  # A budget, say. The finding stands without its proof.
+        return entry._replace(no_proof=error.message)
+    if len(steps) > MAX_PROOF_LINES:
+        rest = Step(f"… and {len(steps) - MAX_PROOF_LINES:,} more lines, which `hlologic why` prints")
+        steps[MAX_PROOF_LINES:] = [(0, rest)]
+    return entry._replace(proof=steps)
+
+
+def _flattened(steps: Sequence[Step], depth: int = 0) -> Iterator[tuple[int, Step]]:
+    for step in steps:
+        yield depth, step
+        yield from _flattened(step.steps, depth + 1)
