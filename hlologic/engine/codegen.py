@@ -6,7 +6,8 @@ an argument: the source holds only names made here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -79,26 +80,33 @@ class _Writer:
         parameters = [self._declare(name) for name in plan.parameters]
         if plan.steps and isinstance(plan.steps[0], Seed):
             parameters.append("seed")
-        for step in plan.steps[: plan.tail]:
-            self._step(step)
-        if plan.steps[plan.tail :]:
-            self._tail(plan)
+        self._steps(plan)
         outputs = [self._values[name] for name in plan.outputs]
         element = f"({_key(outputs)}, {self._bit_rows[plan.row]})" if plan.row else _tuple(outputs)
         provided = ", ".join(f"p{n}" for n in range(len(self.providers)))
         return f"lambda {provided}: lambda {', '.join(parameters)}: {_generator(element, self._clauses)}"
 
-    def _tail(self, plan: Plan) -> None:
+    @contextmanager
+    def _nested(self) -> Iterator[list[str]]:
+        """Write the clauses of an inner generator."""
         outer, self._clauses = self._clauses, []
-        for step in plan.steps[plan.tail :]:
+        yield self._clauses
+        self._clauses = outer
+
+    def _steps(self, plan: Plan) -> None:
+        for step in plan.steps[: plan.tail]:
             self._step(step)
-        inner, self._clauses = self._clauses, outer
+        if not plan.steps[plan.tail :]:
+            return
+        with self._nested() as tail:
+            for step in plan.steps[plan.tail :]:
+                self._step(step)
         if plan.row:
             self._set_bit_row(
-                plan.row, self._constant(bits.union) + _generator(self._bit_rows[plan.row], inner)
+                plan.row, self._constant(bits.union) + _generator(self._bit_rows[plan.row], tail)
             )
         else:
-            outer.append(f"if any{_generator('True', inner)}")
+            self._clauses.append(f"if any{_generator('True', tail)}")
 
     def _provided(self, provide: Callable[[], Any]) -> str:
         self.providers.append(provide)
@@ -265,11 +273,17 @@ class _Writer:
         self._clauses.insert(place + 1, f"if not {self._constant(self._budget.tick)}()")
 
     def _aggregate(self, step: Aggregate) -> None:
-        fold, bind = step.fold, generate(step.plan, self._functors, self._budget)
-        function = self._provided(lambda: runtime.aggregator(fold, bind(), step.plan))
-        value = f"{function}({', '.join(self._values[name] for name in fold.outer)})"
-        if self._loops:
-            self._tick()
+        fold, plan = step.fold, step.plan
+        known_before, loops = dict(self._values), self._loops
+        with self._nested() as clauses:
+            self._steps(plan)
+        target = self._values[plan.outputs[0]] if plan.outputs else "1"
+        matches = _generator(self._bit_rows[plan.row] if plan.row else target, clauses)
+        value = self._constant(runtime.reducer(fold, plan)) + matches
+        self._values, self._loops = known_before, loops
+        if step.repeated:
+            known, key = self._provided(dict), _key([self._values[name] for name in fold.outer])
+            value = f"({known}[{key}] if {key} in {known} else {known}.setdefault({key}, {value}))"
         if fold.result is None:
             self._clauses.append(f"if {value}")
         else:

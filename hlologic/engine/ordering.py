@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hlologic.datalog.core import Compare, Generate, Var
+from hlologic.datalog.core import Compare, Generate, Var, Wildcard
 from hlologic.engine.access import Access, Origin, choose_codec, row_operation_cost, row_width
 from hlologic.engine.bits import IDENTITY, Codec, Interned
 from hlologic.engine.clauses import Fields, Fold, Literal, can_run
@@ -74,7 +74,10 @@ class Ordering:
         self._conditions = list(problem.conditions)
         self._origins: dict[str, Origin | None] = dict.fromkeys(problem.parameters)
         self._converted: set[tuple[Store, Columns, int]] = set()
+        self._varying = set(problem.parameters)
         self.bound = set(problem.parameters)
+        self.probed: list[tuple[Store, Columns, float]] = []
+        """Each store that the steps look rows up in, by which key and how often."""
         self.steps: list[Step] = []
         self.rows = problem.calls
         self.cost = 0.0
@@ -83,15 +86,19 @@ class Ordering:
 
     def start_with(self, step: Seed | Scan, store: Store) -> None:
         self.steps.append(step)
+        if Wildcard() in step.atom.args:
+            self._varying.add("_")
         for column, arg in enumerate(step.atom.args):
             if isinstance(arg, Var) and (isinstance(step, Seed) or column in step.out):
                 self._bind(arg.name, Origin(store, column))
 
     def complete(self, first: Access | None = None, ceiling: float = float("inf")) -> bool:
         """Place everything, or fail if that can't be done or would cost more than the ceiling."""
+        given = bool(self.bound)
         self._place_ready()
         while self._accesses or self._conditions:
-            if first in self._accesses:
+            # Where variables are given, a favoured atom waits until one of its own is known.
+            if first in self._accesses and (not given or first.names & self.bound):
                 options, first = self._loops_over(first), None
             else:
                 options = [option for access in self._accesses for option in self._loops_over(access)]
@@ -108,6 +115,8 @@ class Ordering:
     def _bind(self, name: str, origin: Origin | None = None) -> None:
         if name not in self.bound:
             self.bound.add(name)
+            if origin or isinstance(self.steps[-1], Generate):
+                self._varying.add(name)
             self._origins[name] = origin
 
     def _add(self, step: Step, cost: float, fanout: float) -> None:
@@ -155,7 +164,8 @@ class Ordering:
             self._add(literal, self.rows * _GENERATED_VALUES, _GENERATED_VALUES if free else 0.5)
         elif isinstance(literal, Fold):
             plan = self._problem.plan_fold(literal, self.rows if literal.outer else 1)
-            self._add(Aggregate(literal, plan), plan.cost + 2 * self.rows, 1 if free else 0.5)
+            repeated = not literal.outer or not self._varying.issubset(literal.outer)
+            self._add(Aggregate(literal, plan, repeated), plan.cost + 2 * self.rows, 1 if free else 0.5)
         for name in free:
             self._bind(name)
 
@@ -169,6 +179,7 @@ class Ordering:
             tests.append((access.store.index_cost(key, self.rows) > 8 * self.rows, passing, key, access))
         for _, passing, key, access in sorted(tests, key=lambda test: test[:2]):
             cost = access.store.index_cost(key, self.rows)
+            self.probed.append((access.store, key, self.rows))
             self._add(Test(access.atom, access.store, key, access.negated), cost, passing)
 
     def _place_row_operands(self) -> None:
@@ -230,6 +241,7 @@ class Ordering:
         parts: list[BitRow | Mask] = []
         for access, column in sorted(operands, key=lambda operand: operand[0].negated):
             self._accesses.remove(access)
+            self.probed.append((access.store, access.key(self.bound), self.rows))
             self._converted.add((access.store, access.key(self.bound), column))
             parts.append(BitRow(access.atom, access.store, access.key(self.bound), column, access.negated))
         for condition, mask in masks:
@@ -271,7 +283,10 @@ class Ordering:
 
         def scan() -> None:
             self._accesses.remove(access)
-            step = Scan(access.atom, store, key, out, distinct, rows, fanout)
+            self.probed.append((store, key, rows))
+            if access.has_wildcard and not distinct:
+                self._varying.add("_")
+            step = Scan(access.atom, store, key, out, distinct, fanout)
             if fanout >= _WORTH_SORTING and rows > 2:
                 tests = [condition.literal for condition in self._conditions if not condition.deferred]
                 ranges = (range_over(step, column, tests, self.bound) for column in out)

@@ -35,7 +35,6 @@ class Scan(NamedTuple):
     key: Columns
     out: Columns
     distinct: bool
-    probes: float
     fanout: float
     range: Range | None = None
 
@@ -63,6 +62,8 @@ class Record(NamedTuple):
 class Aggregate(NamedTuple):
     fold: Fold
     plan: Plan
+    repeated: bool
+    """It may run again for the same outer values, so its results are worth remembering."""
 
 
 class BitRow(NamedTuple):

@@ -34,6 +34,7 @@ from hlologic.engine.plan import (
     Step,
     Test,
 )
+from hlologic.engine.plan_cache import planned_once
 from hlologic.engine.row_forms import range_over, row_forms
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import NewRows, other_columns
@@ -81,8 +82,21 @@ class Planner:
 
     def tuples(self, task: Task) -> Plan:
         """A plan that yields one row at a time."""
-        if not task.counting and self._has(task.body, "volatile"):
-            task = task._replace(counting=True)
+        if self._has(task.body, "volatile"):  # Its values would show which databases came before.
+            return self._tuples(task._replace(counting=True))
+        calls = int(task.calls).bit_length() // 3
+        settings = (
+            task.outputs,
+            task.parameters,
+            task.counting,
+            task.seed,
+            id(task.seed),
+            calls,
+            self._strategy,
+        )
+        return planned_once(task.body, settings, self._store, lambda: self._tuples(task))
+
+    def _tuples(self, task: Task) -> Plan:
         task = self._with_side_conditions_folded(task, variables(task.seed) if task.seed else ())
         ordering = self._best(task, None)
         assert ordering, "the checker lets no unsafe rule through"
@@ -132,8 +146,7 @@ class Planner:
     def _best(self, task: Task, row: RowVariable | None) -> Ordering | None:
         while True:
             best = self._search(task, row)
-            scans = [step for step in best.steps if isinstance(step, Scan)] if best else []
-            if not any(scan.store.expect(scan.key, scan.probes) for scan in scans):
+            if not best or not sum(store.expect(key, probes) for store, key, probes in best.probed):
                 return best
 
     def _with_side_conditions_folded(self, task: Task, also_needed: Iterable[str]) -> Task:
@@ -190,9 +203,7 @@ class Planner:
                 if access.row_column not in (None, store.column):
                     return None
                 start = (
-                    Scan(
-                        access.atom, store, (), other_columns(store.arity, store.column), True, task.calls, 1
-                    ),
+                    Scan(access.atom, store, (), other_columns(store.arity, store.column), True, 1),
                     store,
                 )
 
@@ -217,7 +228,7 @@ class Planner:
             in_order = self._in_order(task, descending=fold.op == "max")
             if in_order:
                 return in_order
-        plans = [self.tuples(task)]
+        plans = [self._tuples(task)]
         if self._strategy.prefer_bits or plans[0].cost > max(WORTH_BIT_ROWS, 40 * calls):
             candidates: list[Plan | None] = []
             if fold.op == "count":
@@ -235,7 +246,7 @@ class Planner:
         """If the first loop can bind the output in order, a plan whose first answer is the extreme."""
         if self._strategy.careful or len(task.body) == 1:
             return None
-        plan = Planner(self._store, self._functors, self._interned, Strategy(bits=False)).tuples(task)
+        plan = Planner(self._store, self._functors, self._interned, Strategy(bits=False))._tuples(task)
         bound = set(task.parameters)
         for place, step in enumerate(plan.steps):
             if isinstance(step, Scan) and Var(task.outputs[0]) in step.atom.args:

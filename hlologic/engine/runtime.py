@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
 from math import fsum
-from operator import itemgetter
 from typing import Any
 
 from hlologic.datalog.values import Value
@@ -18,7 +17,6 @@ Run = Callable[..., Iterator[Any]]
 """A compiled plan: takes the parameters, then the seed rows if there are any."""
 
 _FEW_KEYS = 24
-_first, _second = itemgetter(0), itemgetter(1)
 
 
 class FunctorError(Exception):
@@ -49,46 +47,46 @@ def guarded_generator(name: str, function: Callable[..., Iterable[Value]]) -> Ca
     return generate
 
 
-def _mean(rows: Iterable[tuple[Value]]) -> float | None:
-    values = list(map(_first, rows))
-    return _float_sum(values) / len(values) if values else None
+def _mean(values: Iterable[Value]) -> float | None:
+    listed = list(values)
+    return _float_sum(listed) / len(listed) if listed else None
 
 
-def _float_sum(values: list[float]) -> float:
+def _float_sum(values: Iterable[float]) -> float:
+    listed = list(values)
     try:
-        return fsum(values)  # Exact, so that the order of a set cannot show in the result.
+        return fsum(listed)  # Exact, so that the order of the rows cannot show in the result.
     except (OverflowError, ValueError):
-        return sum(values)
+        return sum(listed)
 
 
-def _extreme(pick: Callable[[int], int]) -> Callable[[Iterable[tuple[Any, int]]], int | None]:
-    return lambda rows: pick(row) if (row := bits.union(map(_second, rows))) else None
+def _extreme(pick: Callable[[int], int]) -> Callable[[Iterable[int]], int | None]:
+    return lambda rows: pick(row) if (row := bits.union(rows)) else None
 
 
-_OVER_TUPLES: dict[str, Callable[[Any], Value]] = {
-    "count": lambda rows: sum(1 for _ in rows),
-    "sum": lambda rows: sum(map(_first, rows)),
-    "min": lambda rows: min(map(_first, rows), default=None),
-    "max": lambda rows: max(map(_first, rows), default=None),
+_OVER_VALUES: dict[str, Callable[[Any], Value]] = {
+    "count": sum,
+    "sum": sum,
+    "min": partial(min, default=None),
+    "max": partial(max, default=None),
     "mean": _mean,
-    "some": lambda rows: next(rows, None) is not None,
-    "none": lambda rows: next(rows, None) is None,
+    "some": any,
+    "none": lambda ones: not any(ones),
 }
 _OVER_BIT_ROWS: dict[str, Callable[[Any], Value]] = {
-    "count": lambda rows: sum(map(int.bit_count, map(_second, rows))),
+    "count": lambda rows: sum(map(int.bit_count, rows)),
     "min": _extreme(bits.lowest),
     "max": _extreme(lambda row: row.bit_length() - 1),
 }
 
 
-def aggregator(fold: Fold, run: Run, plan: Plan) -> Callable[..., Value]:
-    """A function from the outer variables to the aggregate's value, or to None if it has none."""
+def reducer(fold: Fold, plan: Plan) -> Callable[[Iterator[Any]], Value]:
+    """From the target's values or bit rows, or from a 1 for each match, to the result; None if there is none."""
     if plan.sorted:
-        return cache(lambda *outer: next(run(*outer), (None,))[0])
+        return lambda values: next(values, None)
     if fold.op == "sum" and fold.kind == "float":
-        return cache(lambda *outer: _float_sum(list(map(_first, run(*outer)))))
-    reduce = (_OVER_BIT_ROWS if plan.row else _OVER_TUPLES)[fold.op]
-    return cache(lambda *outer: reduce(run(*outer)))
+        return _float_sum
+    return (_OVER_BIT_ROWS if plan.row else _OVER_VALUES)[fold.op]
 
 
 def image(operand: BitRow, codec: bits.Codec) -> Callable[[int], int]:

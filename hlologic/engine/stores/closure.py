@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
@@ -19,6 +20,7 @@ from hlologic.engine.stores.bit_store import BitStore
 _AFFORDABLE_BITS = 1 << 32
 """All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
 _BLOCKS_FROM = 4096
+_MANY_SEARCHES = 500
 _SAMPLED_SEARCHES, _SAMPLED_DEPTH = 6, 200
 
 
@@ -142,7 +144,7 @@ class Closure(BitStore):
         self._edges = list(edges.values())
         self._paths = (forward.reversed(), forward)
         self._rows: list[list[int] | None] = [None, None]
-        self._searched = [0, 0]
+        self._searched = [0.0, 0.0]
         self._getters = (self._getter(0), self._getter(1))
         self._length: int | None = None
 
@@ -157,6 +159,11 @@ class Closure(BitStore):
         return super().bit_rows_cost(key, column, codec, probes) + is_dearer * min(
             probes * 100, self._width * 10
         )
+
+    def expect(self, key: Columns, probes: float) -> bool:
+        if key and probes > _MANY_SEARCHES:
+            self._searched = [math.inf, math.inf]
+        return False
 
     def is_empty(self) -> bool:
         return not self._paths[0].base

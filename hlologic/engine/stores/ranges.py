@@ -23,7 +23,11 @@ def range_getter(
     def get(key: Key, low: Value, high: Value) -> Iterable[Row]:
         rows = buckets.get(key)
         if rows is None:
-            rows = buckets[key] = sorted(rows_by_key(key, ()), key=pick)
+            unsorted: list[Row] = rows_by_key(key, ())
+            if len(unsorted) > 1:
+                rows = buckets[key] = sorted(unsorted, key=pick)
+            else:
+                return unsorted  # The plan still tests the bounds.
         start = find_start(rows, low, key=pick) if find_start else 0
         stop = find_stop(rows, high, key=pick) if find_stop else len(rows)
         if stop - start < 16:
