@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -25,7 +26,7 @@ SHOWN = 20
 class Answer:
     """The rows of a goal, or of a relation that is given by its bare name."""
 
-    def __init__(self, context: Context, goal: str, warnings: list[RuleError] | None = None) -> None:
+    def __init__(self, context: Context, goal: str, doubts: list[RuleError] | None = None) -> None:
         if not isinstance(goal, str):
             raise TypeError(f"a goal is a str, not {type(goal).__name__}")
         self.context = context
@@ -34,7 +35,7 @@ class Answer:
             self.rows = context.relation_rows(context.key(goal))
             self.goal = f"{goal}({', '.join(self.rows.columns)})"
         else:
-            self.rows = context.answer(goal, {}, warnings)
+            self.rows = context.answer(goal, {}, doubts)
         self.columns = self.rows._columns
 
     def listed(self, stored: Iterable[Row]) -> Rows:
@@ -42,10 +43,10 @@ class Answer:
 
     def proof(self, row: Sequence[Any]) -> str:
         """Why a row holds, or why it does not."""
+        bindings = dict(zip(self.rows.columns, row, strict=True))
         try:
-            return str(
-                Database(self.context).why(self.goal, **dict(zip(self.rows.columns, row, strict=True)))
-            )
+            with warnings.catch_warnings(action="ignore"):  # The row may be wrong, and that is known already.
+                return str(Database(self.context).why(self.goal, **bindings))
         except HlologicError as error:  # The row names what is not there, or the proof passes a budget.
             return error.message
 
