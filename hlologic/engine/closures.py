@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from itertools import islice
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Var
-from hlologic.datalog.values import Row
 from hlologic.engine.clauses import Clause, atoms, functors_used, joined_to, runnable, variables
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition
 from hlologic.engine.flat import evaluate_flat
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
-from hlologic.engine.stores.closure import Closure
+from hlologic.engine.stores.closure import Closure, Edges
 
 _MOST_SPELLED_OUT = 500_000
 """Steps that are bit rows with more pairs than this are left to the general fixpoint."""
@@ -94,13 +91,13 @@ def evaluate_closure(context: Context, definition: Definition, steps: Steps, bas
         stores.append(evaluate_flat(context, 2, live))
     if any(isinstance(store, BitStore) and store.size() > _MOST_SPELLED_OUT for store in stores):
         return None
-    pairs, before, after = map(_pairs, stores)
+    pairs, before, after = (Edges(*store.listed((0, 1))) for store in stores)
     if not steps.before and not steps.after:
         after = pairs
-    before, after = (pairs if _are_equal(part, pairs) else part for part in (before, after))
+    before, after = (pairs if part.equals(pairs) else part for part in (before, after))
     if before is pairs and not after:  # They commute, and one form is enough to tune.
         before, after = after, before
-    if not before and not after:
+    if not pairs or (not before and not after):
         return base
     span = definition.relation.span
     context.budget.blame(definition.name, span)
@@ -108,15 +105,3 @@ def evaluate_closure(context: Context, definition: Definition, steps: Steps, bas
         definition.name, span, "closure: bit rows in one pass over the graph, or a search for each key"
     )
     return Closure((before, pairs, after), context.interned, context.budget)
-
-
-def _pairs(store: Store) -> Collection[Row]:
-    return list(store) if isinstance(store, BitStore) else store
-
-
-def _are_equal(first: Collection[Row], second: Collection[Row]) -> bool:
-    return (
-        len(first) == len(second)
-        and all(row in second for row in islice(first, 4))
-        and set(first) == set(second)
-    )

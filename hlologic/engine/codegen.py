@@ -220,7 +220,10 @@ class _Writer:
             get = self._provided(lambda: store.projection(step.key, step.out))
             wanted: list[Term | None] = [args[column] for column in step.out]
         else:
-            get = self._provided(lambda: store.rows_by(step.key))
+            if direct := store.lookup(step.key):
+                get, lookup = self._constant(direct), self._lookup(step)
+            else:
+                get = self._provided(lambda: store.rows_by(step.key))
             wanted = [arg if column in step.out else None for column, arg in enumerate(args)]
         if step.range:
             column, lower, upper, descending = step.range

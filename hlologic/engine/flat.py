@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from time import perf_counter
 
 from hlologic.datalog.core import Atom, Compare, Var
-from hlologic.datalog.values import Row
 from hlologic.engine.access import row_operation_cost
 from hlologic.engine.bits import Codec
-from hlologic.engine.clauses import Clause, Fields, atoms, functors_used, joined_to, variables
+from hlologic.engine.clauses import Clause, Fields, atoms, constants, functors_used, joined_to, variables
 from hlologic.engine.context import Context
-from hlologic.engine.plan import Plan, Scan, Shift
+from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
-from hlologic.engine.stores.base import RowSet, Store, projected
+from hlologic.engine.stores.base import RowSet, Store
 from hlologic.engine.stores.bit_store import BitStore, BitTable
+from hlologic.engine.stores.facts import LazyFacts
+from hlologic.engine.stores.projection import Projection
 from hlologic.engine.stores.table import Table
 from hlologic.engine.view import View
 
@@ -27,10 +28,8 @@ _SPARSE = 4
 
 
 def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
-    if len(clauses) == 1 and clauses[0].body == (
-        Atom(_first_relation(clauses[0]), tuple(map(Var, clauses[0].head))),
-    ):
-        return context.store(_first_relation(clauses[0]))
+    if len(clauses) == 1 and (picked := _as_projection(context, clauses[0])) is not None:
+        return picked
     plans = [context.planner().tuples(Task(clause.body, clause.head)) for clause in clauses]
     if arity > 1 and _may_gain_from_bit_rows(context, clauses, plans):
         options = {
@@ -46,7 +45,7 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         started, before = perf_counter(), len(rows)
         run = context.compile(clause, plan)()
         context.budget.blame(clause.relation, clause.span)
-        found = context.collect(_as_projection(plan) or run())
+        found = context.collect(run())
         if rows:
             rows |= found
         else:
@@ -64,19 +63,30 @@ def fill(context: Context, table: BitTable, clauses: Sequence[Clause]) -> None:
     _fill(context, table, clauses, plans)
 
 
-def _as_projection(plan: Plan) -> Iterator[Row] | None:
-    """The rows of a plan that only picks columns, with no Python loop."""
-    scan = plan.steps[0] if len(plan.steps) == 1 else None
-    if not isinstance(scan, Scan) or scan.key or scan.distinct or not plan.outputs:
+def _as_projection(context: Context, clause: Clause) -> Store | None:
+    """The relation, if its one rule only picks and repeats the columns of another."""
+    found = [literal for literal in clause.body if isinstance(literal, Atom)]
+    if len(found) != 1 or not clause.head or constants(found[0]):
         return None
-    named = [scan.atom.args[column] for column in scan.out]
-    if len(set(named)) < len(named):
+    places = {arg.name: column for column, arg in enumerate(found[0].args) if isinstance(arg, Var)}
+    if len(places) < len(list(variables(found[0]))):
         return None
-    return iter(projected(scan.store, tuple(scan.atom.args.index(Var(name)) for name in plan.outputs)))
-
-
-def _first_relation(clause: Clause) -> str:
-    return next((atom.relation for atom in atoms(clause.body)), "")
+    for literal in clause.body:
+        match literal:
+            case Compare("=", Var(new), Var(old)) if new not in places and old in places:
+                places[new] = places[old]
+            case _ if literal is not found[0]:
+                return None
+    store, columns = context.store(found[0].relation), tuple(places[name] for name in clause.head)
+    if columns == tuple(range(store.arity)):
+        return store
+    if not isinstance(store, Table | LazyFacts):
+        return None
+    context.journal.note(
+        clause.relation, clause.span, f"columns of `{found[0].relation}`, copied if they are read"
+    )
+    context.journal.meter(clause)
+    return Projection(store, columns)
 
 
 def _cost(plans: Sequence[Plan]) -> float:

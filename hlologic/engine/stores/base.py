@@ -90,6 +90,15 @@ class Store(ABC):
     def rows_by(self, key: Columns) -> Getter:
         return self.index(key) if key else lambda _, __: self
 
+    def lookup(self, key: Columns) -> Callable[[Key], Iterable[Row]] | None:
+        """Like `rows_by`, if there is a function that is quicker to call with the key alone."""
+        return None
+
+    def listed(self, columns: Columns) -> list[list[Value]]:
+        """The columns side by side, in which a row may repeat. A column that is named twice is one list."""
+        lists = {column: list(map(itemgetter(column), self)) for column in set(columns)}
+        return [lists[column] for column in columns]
+
     def membership(self) -> Callable[[Row], object]:
         return self.__contains__
 

@@ -34,6 +34,15 @@ class Edges:
     def __len__(self) -> int:
         return len(self.sources)
 
+    def equals(self, other: Edges) -> bool:
+        if len(self) != len(other):
+            return False
+        if (self.sources, self.targets) == (other.sources, other.targets):
+            return True
+        return set(zip(self.sources, self.targets, strict=True)) == set(
+            zip(other.sources, other.targets, strict=True)
+        )
+
     def reversed(self) -> Edges:
         if self._reversed is None:
             self._reversed = Edges(self.targets, self.sources)
@@ -65,6 +74,8 @@ class Edges:
 
     def gather(self, rows: list[int]) -> list[int]:
         """For each node, the union of its successors' rows."""
+        if self.sources is self.targets and self.sources == list(range(len(rows))):
+            return rows[:]
         gathered = [0] * len(rows)
         for source, target in zip(self.sources, self.targets, strict=True):
             row = gathered[source]
@@ -77,9 +88,10 @@ class Edges:
         if falling or all(
             map(le, self.sources, self.targets)
         ):  # The numbering is a topological order already.
-            for source, target in sorted(
-                zip(self.sources, self.targets, strict=True), key=itemgetter(0), reverse=not falling
-            ):
+            edges: Iterable[tuple[int, int]] = zip(self.sources, self.targets, strict=True)
+            if not falling or self.sources != sorted(self.sources):
+                edges = sorted(edges, key=itemgetter(0), reverse=not falling)
+            for source, target in edges:
                 rows[source] |= rows[target]
             return
         get = self.successors.get
@@ -119,10 +131,12 @@ class Path(NamedTuple):
 
 
 class Closure(BitStore):
-    def __init__(self, parts: Sequence[Collection[Row]], interned: Interned, budget: Budget) -> None:
-        """`parts` are the pairs before, at the base and after. Equal parts should be one object."""
-        ends = {id(part): (list(map(itemgetter(0), part)), list(map(itemgetter(1), part))) for part in parts}
-        columns = [column for pair in ends.values() for column in pair if column]
+    def __init__(self, parts: Sequence[Edges], interned: Interned, budget: Budget) -> None:
+        """`parts` are the pairs before, at the base and after, which it uses up. Equal parts should be one object."""
+        edges = list({id(part): part for part in parts}.values())
+        columns = list(
+            {id(ends): ends for part in edges for ends in (part.sources, part.targets) if ends}.values()
+        )
         codec: Codec = interned
         if all(type(column[0]) is int and min(column) >= 0 for column in columns):
             self._width = max(map(max, columns)) + 1
@@ -132,8 +146,7 @@ class Closure(BitStore):
             for column in columns:
                 column[:] = map(interned.code, column)
             self._width = len(interned.values)
-        edges = {name: Edges(*pair) for name, pair in ends.items()}
-        forward = Path(*(edges[id(part)] for part in parts))
+        forward = Path(*parts)
         steps = forward.after or forward.before
         # Where edges rise, a node's ancestors have lower positions than it has, so those rows are the short ones.
         rising = sum(map(lt, steps.sources[:64], steps.targets)) >= sum(
@@ -141,7 +154,7 @@ class Closure(BitStore):
         )
         super().__init__(2, 0 if rising else 1, codec)
         self._budget = budget
-        self._edges = list(edges.values())
+        self._edges = [part for part in edges if part.sources is not part.targets]
         self._paths = (forward.reversed(), forward)
         self._rows: list[list[int] | None] = [None, None]
         self._searched = [0.0, 0.0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from hlologic.datalog.values import FactSource, Row, Value
@@ -127,6 +127,10 @@ class LazyFacts(Store):
             return long_buckets[first].get(value, default)
 
         return get
+
+    def lookup(self, key: Columns) -> Callable[[Key], Iterable[Row]] | None:
+        column = self._lookup_column(key) if len(key) == 1 else None
+        return None if column is None else self._source.lookups[column]
 
     def rows_by(self, key: Columns) -> Getter:
         return self.index(key) if key else self.table.rows_by(key)
