@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property, lru_cache, partial
-from itertools import islice, product
-from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
+from itertools import chain, compress, islice, product
+from operator import not_
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeGuard
 
 from hlologic.api import tables
 from hlologic.api.handles import HANDLES, Handle, Instruction
@@ -81,7 +82,7 @@ class Rows(Set[Any]):
         return map(make, self._converted(converters))
 
     def __getitem__(self, index: int | slice) -> Any:
-        if not isinstance(index, int | slice):
+        if not isinstance(index, SupportsIndex | slice):
             raise TypeError(
                 f"Rows take a position or a slice; for a column write [row.{index} for row in rows]"
             )
@@ -104,17 +105,58 @@ class Rows(Set[Any]):
         if len(self) != len(other):
             return False
         if isinstance(other, Rows):
-            if self._context and other._context and self._context.facts is not other._context.facts:
-                return sorted(self._plain()) == sorted(other._plain())  # Two loads have only names in common.
+            if self._is_foreign(other):
+                return sorted(self._plain()) == sorted(other._plain())
             if self._store is other._store:
                 return True
         matches = [set(self._matches(row)) for row in other]
         return all(matches) and len(set().union(*matches)) == len(self)
 
     def __le__(self, other: Set[Any]) -> bool:
-        if isinstance(other, Rows) or not isinstance(other, Set):
-            return super().__le__(other)
-        return len({found for row in other for found in self._matches(row)}) == len(self)
+        return all(self._shared_with(other)) if isinstance(other, Set) else NotImplemented
+
+    def __ge__(self, other: Set[Any]) -> bool:
+        return not any(True for _ in self._extra_in(other)) if isinstance(other, Set) else NotImplemented
+
+    def __and__(self, other: Iterable[Any]) -> frozenset[Any]:
+        if self._is_foreign(other):
+            return frozenset(compress(self, self._shared_with(other)))
+        return frozenset(row for row in other if row in self)
+
+    def __sub__(self, other: Iterable[Any]) -> frozenset[Any]:
+        return frozenset(compress(self, map(not_, self._shared_with(other))))
+
+    def __or__(self, other: Iterable[Any]) -> frozenset[Any]:
+        return frozenset(chain(self, self._extra_in(other)))
+
+    def __xor__(self, other: Iterable[Any]) -> frozenset[Any]:
+        other = other if isinstance(other, Set) else list(other)
+        return (self - other).union(self._extra_in(other))
+
+    __ror__, __rxor__ = __or__, __xor__
+
+    def isdisjoint(self, other: Iterable[Any]) -> bool:
+        return not any(self._shared_with(other)) if self._is_foreign(other) else super().isdisjoint(other)
+
+    def _is_foreign(self, other: object) -> TypeGuard[Rows]:
+        """Whether it comes from another load, with which these rows have only names in common."""
+        if not (isinstance(other, Rows) and self._context and other._context):
+            return False
+        return self._context.facts is not other._context.facts
+
+    def _shared_with(self, other: Iterable[Any]) -> Iterator[bool]:
+        """For each row in turn, whether `other` has it."""
+        if self._is_foreign(other):
+            return map(set(other._plain()).__contains__, self._plain())
+        if isinstance(other, Rows):
+            return map(other.__contains__, self)
+        meant = {found for row in other for found in self._matches(row)}
+        return map(meant.__contains__, self._store.ordered())
+
+    def _extra_in(self, other: Iterable[Any]) -> Iterator[Any]:
+        if self._is_foreign(other):
+            return compress(other, map(not_, other._shared_with(self)))
+        return (row for row in other if row not in self)
 
     def __deepcopy__(self, memo: object) -> Rows:
         return self

@@ -116,3 +116,25 @@ def test_a_missing_extra_is_named(demo, monkeypatch):
     monkeypatch.setitem(__import__("sys").modules, "pandas", None)
     with pytest.raises(hlologic.HlologicError, match=r"hlologic\[pandas\]"):
         demo["opcode"].to_pandas()
+
+
+def test_every_set_operator_reads_names_as_equality_does(demo):
+    rows, named = demo["trip_count"], {("producer", 10), ("exp", 1)}
+    producer, consumer = rows
+    assert rows - named == {consumer}
+    assert named - rows == {("exp", 1)}
+    assert rows | named == named | rows == {producer, consumer, ("exp", 1)}
+    assert rows ^ named == named ^ rows == {consumer, ("exp", 1)}
+    assert len(rows & named) == 1
+    assert not rows <= named and not rows >= named
+
+
+def test_every_set_operator_compares_two_loads_by_name(demo):
+    rows, other = demo["trip_count"], hlologic.load(DEMO)
+    same, fewer = other["trip_count"], other.query("trip_count(w, n)", w="producer")
+    producer, consumer = rows
+    assert rows <= same <= rows and rows >= same and fewer < rows and not rows <= fewer
+    assert not rows - same and not rows ^ same and not rows.isdisjoint(same)
+    assert rows - fewer == rows ^ fewer == fewer ^ rows == {consumer}
+    assert rows & fewer == {producer}
+    assert rows | fewer == {producer, consumer}
