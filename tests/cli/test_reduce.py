@@ -97,3 +97,11 @@ def test_a_real_model_shrinks_to_what_xla_parses(shared):
     assert size(out) <= 4
     parse = "import sys, jaxlib._hlo as h; h.hlo_module_from_text(sys.stdin.read())"
     subprocess.run([sys.executable, "-c", parse], input=out, text=True, check=True)
+
+
+def test_what_is_written_for_each_element_goes_with_the_elements():
+    text = """ENTRY e {
+      p = (f32[], s32[]) parameter(0), parameter_replication={false,true}, sharding={{replicated}, {replicated}}
+      ROOT x = s32[] get-tuple-element(p), index=1
+    }"""
+    assert "p = (s32[]) parameter(0)\n" in run("reduce", "-", "tuple_index", stdin=text).out

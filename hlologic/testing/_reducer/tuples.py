@@ -18,7 +18,7 @@ from hlologic.testing._reducer.edits import Pass, edit_blocks, remove
 Family = tuple[Place, ...]
 _Member = tuple[str, str]
 _CARRIERS = ("while", "call", "fusion", "conditional", "copy", "opt-barrier")
-_BY_ELEMENT = ("sharding", "origin", "output_to_operand_aliasing", "backend_config")
+_BY_ELEMENT = ("sharding", "origin", "parameter_replication", "output_to_operand_aliasing", "backend_config")
 _READ = "get-tuple-element"
 
 
