@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hlologic import hlo
 from hlologic.api.context import Context
@@ -138,6 +138,14 @@ class Database:
         from hlologic.api.costs import costs
 
         return costs(self, by)
+
+    def __deepcopy__(self, memo: object = None) -> Database:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Database cannot leave its process; send its path, and load it there")
 
     def __repr__(self) -> str:
         names = ", ".join(module.name for module in self._context.modules[:4])

@@ -37,9 +37,18 @@ class Program:
         limits: Limits | None = None,
     ) -> None:
         parts = [rules] if isinstance(rules, str | os.PathLike) else rules
-        self._compiled = compile_program([_source(part) for part in parts], functors=functors)
+        self._sources, self._functors = [_source(part) for part in parts], functors
+        self._compiled = compile_program(self._sources, functors=functors)
         self._limits = limits or Limits()
         _warn(self._compiled.warnings)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A program travels as its text, and is checked again where it arrives."""
+        return self._sources, self._functors, self._compiled.includes, self._limits
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._sources, self._functors, includes, self._limits = state
+        self._compiled = compile_program(self._sources, functors=self._functors, includes=includes)
 
     def run(self, /, **facts: Any) -> Results:
         """Give each input relation its rows: an iterable of tuples, a DataFrame, or the Path of a fact file.

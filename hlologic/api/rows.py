@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, compress, islice, product
 from operator import not_
-from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeGuard
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, SupportsIndex, TypeGuard
 
 from hlologic.api import tables
 from hlologic.api.handles import HANDLES, Handle, Instruction
@@ -38,7 +38,13 @@ class ListedRows(list[Row]):
 
 @lru_cache(maxsize=1024)
 def _row_type(names: tuple[str, ...]) -> Any:
-    return namedtuple("Row", names, rename=True)
+    kind: Any = namedtuple("Row", names, rename=True)  # type: ignore[misc]
+    kind.__reduce__ = lambda row: (_unpickled_row, (names, tuple(row)))  # Pickle cannot find it by name.
+    return kind
+
+
+def _unpickled_row(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _row_type(names)(*values)
 
 
 def _to_python(value: Value) -> Any:
@@ -158,8 +164,15 @@ class Rows(Set[Any]):
             return compress(other, map(not_, other._shared_with(self)))
         return (row for row in other if row not in self)
 
-    def __deepcopy__(self, memo: object) -> Rows:
+    def __deepcopy__(self, memo: object = None) -> Rows:
         return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "Rows cannot leave their process; send `to_pandas()`, or a list of rows without handles"
+        )
 
     @classmethod
     def _from_iterable(cls, rows: Iterable[Any]) -> frozenset[Any]:

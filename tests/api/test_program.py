@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 import hlologic
@@ -96,3 +98,11 @@ def test_warnings_point_at_the_caller():
     with pytest.warns(UserWarning, match="cross product") as caught:
         Program(".decl a(x: number) .decl b(x: number, y: number) b(x, y) :- a(x), a(y).")
     assert caught[0].filename == __file__
+
+
+def test_a_pickled_program_needs_no_file(tmp_path):
+    (tmp_path / "paths.dl").write_text(PATHS)
+    (tmp_path / "main.dl").write_text('.include "paths.dl" .functor f(n: number): number edge(2, @f(-3)).')
+    data = pickle.dumps(Program(tmp_path / "main.dl", functors={"f": abs}))
+    (tmp_path / "paths.dl").unlink()
+    assert pickle.loads(data).run(edge=[(1, 2)])["path"] == EXPECTED

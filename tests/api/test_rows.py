@@ -1,3 +1,5 @@
+import copy
+import pickle
 from decimal import Decimal
 from itertools import islice
 
@@ -138,3 +140,12 @@ def test_every_set_operator_compares_two_loads_by_name(demo):
     assert rows - fewer == rows ^ fewer == fewer ^ rows == {consumer}
     assert rows & fewer == {producer}
     assert rows | fewer == {producer, consumer}
+
+
+def test_a_row_of_plain_values_can_be_pickled_and_the_rest_says_what_to_send(demo):
+    (row,) = pickle.loads(pickle.dumps(list(demo.query("trip_count(_, n), from = 1"))))
+    assert (row, row.n) == ((10, 1), 10)
+    for bound in (demo, demo["opcode"], demo["opcode"][0]):
+        assert copy.deepcopy(bound) == copy.copy(bound) == bound
+        with pytest.raises(TypeError, match="cannot leave"):
+            pickle.dumps(bound)
