@@ -12,8 +12,9 @@ from hlologic.api.handles import HANDLES, Handle
 from hlologic.api.rows import ListedRows, Rows, Store
 from hlologic.api.ruleset import Ruleset
 from hlologic.datalog.compiled import Compiled
-from hlologic.datalog.core import Column, Goal
+from hlologic.datalog.core import CheckedProgram, Column, Goal
 from hlologic.datalog.hints import did_you_mean
+from hlologic.datalog.python_values import UserFunction
 from hlologic.datalog.values import FactSource, Value
 from hlologic.engine import Engine, Limits
 from hlologic.errors import HlologicError, RuleError
@@ -64,15 +65,31 @@ class Context:
     @cached_property
     def engine(self) -> Engine:
         facts = ChainMap(_one_row_each(self.ruleset.values), self.facts)  # type: ignore[arg-type]
-        engine: Engine = self._engine_class(self.compiled.program, facts, self.limits)
+        engine: Engine = self._engine_class(self._program(), facts, self.limits)
         return engine
+
+    def _program(self) -> CheckedProgram:
+        """Rules know nothing of one module, so it is here that users' functors come to take and give handles."""
+        program = self.compiled.program
+        if not self.ruleset.recipe.has_functors:
+            return program
+
+        def unwrap(type_: str, given: Any) -> Any:
+            return self.resolve(type_, given) if type_ in HANDLES else given
+
+        bound = {
+            key: functor._replace(function=functor.function._replace(wrap=self.wrap, unwrap=unwrap))
+            for key, functor in program.functors.items()
+            if isinstance(functor.function, UserFunction)
+        }
+        return program._replace(functors={**program.functors, **bound})
 
     def derive(self, ruleset: Ruleset) -> Context:
         """The same modules under other rules, sharing the work that those leave unchanged."""
         derived = Context(self.facts, ruleset, self.engine_name, self.limits)
         before = self.ruleset.values
         changed = {key: value for key, value in ruleset.values.items() if before.get(key) != value}
-        derived.engine = self.engine.derive(ruleset.compiled.program, _one_row_each(changed))
+        derived.engine = self.engine.derive(derived._program(), _one_row_each(changed))
         derived.places = self.places
         return derived
 

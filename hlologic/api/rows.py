@@ -6,12 +6,13 @@ from collections import defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, compress, islice, product
-from operator import not_
+from operator import attrgetter, not_
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, SupportsIndex, TypeGuard
 
 from hlologic.api import tables
 from hlologic.api.handles import HANDLES, Handle, Instruction
 from hlologic.datalog.core import Column
+from hlologic.datalog.python_values import map_opaque, to_python
 from hlologic.datalog.value_text import spell
 from hlologic.datalog.values import Record, Row, Value
 from hlologic.errors import HlologicError
@@ -47,12 +48,6 @@ def _unpickled_row(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     return _row_type(names)(*values)
 
 
-def _to_python(value: Value) -> Any:
-    from hlologic.datalog.python_values import to_python
-
-    return to_python(value)
-
-
 def plain_columns(columns: Sequence[Column], handles: bool = True) -> list[Column]:
     """Columns as they are once handles and records are written as text."""
     spelt = [c.kind in _NESTED or (handles and c.type in HANDLES) for c in columns]
@@ -83,7 +78,8 @@ class Rows(Set[Any]):
     def __iter__(self) -> Iterator[Any]:
         make = partial(tuple.__new__, _row_type(self.columns))
         converters = [
-            _to_python if column.kind in _NESTED else self._wrapper(column) for column in self._columns
+            partial(self._as_tuple, column) if column.kind in _NESTED else self._wrapper(column)
+            for column in self._columns
         ]
         return map(make, self._converted(converters))
 
@@ -230,7 +226,24 @@ class Rows(Set[Any]):
     def _speller(self, column: Column) -> Callable[[Value], str] | None:
         if wrap := self._wrapper(column):
             return lambda value: wrap(value).qualified_name
-        return spell if column.kind in _NESTED else None
+        if column.kind in _NESTED:
+            return lambda value: spell(self._with_handles(column, value, attrgetter("qualified_name")))
+        return None
+
+    def _as_tuple(self, column: Column, value: Value) -> Any:
+        return to_python(self._with_handles(column, value, None))
+
+    def _with_handles(self, column: Column, value: Value, shown: Callable[[Handle], Any] | None) -> Value:
+        """A record with a handle, or what `shown` makes of one, in the place of each id."""
+        context = self._context
+        if context is None or column.type not in context.compiled.types:
+            return value
+
+        def convert(type_: str, id_: int) -> Any:
+            handle = context.wrap(type_, id_)
+            return shown(handle) if shown and isinstance(handle, Handle) else handle
+
+        return map_opaque(value, column.type, context.compiled.types, context.compiled.branches, convert)
 
     def _converted(self, converters: Sequence[Callable[[Value], Any] | None]) -> Iterator[Row]:
         remembered = [convert and cache(convert) for convert in converters]
@@ -267,6 +280,7 @@ class Rows(Set[Any]):
     def _records(self) -> Mapping[Any, Sequence[Record]]:
         """The records in the rows, by the tuples that users see in their place."""
         found = defaultdict(list)
-        for record in {value for row in self._store.ordered() for value in row if isinstance(value, Record)}:
-            found[_to_python(record)].append(record)
+        cells = (cell for row in self._store.ordered() for cell in zip(self._columns, row, strict=True))
+        for column, record in {cell for cell in cells if isinstance(cell[1], Record)}:
+            found[self._as_tuple(column, record)].append(record)
         return found

@@ -31,7 +31,7 @@ from hlologic.datalog.inference import Typing
 from hlologic.datalog.inlining import Inliner
 from hlologic.datalog.lowering import Lowering
 from hlologic.datalog.parser import parse_program
-from hlologic.datalog.python_values import checked_functor
+from hlologic.datalog.python_values import UserFunction
 from hlologic.datalog.safety import Safety
 from hlologic.datalog.strata import check_strata, components
 from hlologic.datalog.terms import atoms, variables
@@ -131,7 +131,8 @@ class _Layer:
             )
             raise item.name.span.error(RuleError, f"functor `{name}` has no Python function", hint)
         if not isinstance(function, Functor):
-            function = checked_functor(function, signature, self.scope.types, self.scope.branches)
+            checked = UserFunction(function, signature, self.scope.types, self.scope.branches)
+            function = Functor(checked, partial=True, fallible=True)
         self.scope.functors[signature.key] = function
         if self.library and has_tag(item.doc, "internal"):
             self.hidden_functors.add(name)

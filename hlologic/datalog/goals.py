@@ -123,8 +123,9 @@ def _value(lowering: Lowering, name: str, constant: s.Constant) -> Const:
     scope, value = lowering.typing.scope, lowering.constant(constant)
     if lowering.typing.root(constant) not in scope.types:
         raise constant.span.error(RuleError, f"`{name}` has no declared type, so it cannot be given a value")
+    resolve = lowering.resolve if lowering.typing.kind(constant) in ("record", "adt") else None
     try:
-        return Const(from_python(value, lowering.typing.root(constant), scope.types, scope.branches))
+        return Const(from_python(value, lowering.typing.root(constant), scope.types, scope.branches, resolve))
     except ValueError as error:
         raise constant.span.error(
             RuleError, f"the value given for `{name}` has the wrong type: {error}"

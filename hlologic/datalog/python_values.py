@@ -7,17 +7,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import index, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from hlologic.datalog.compiled import Branch, Compiled, Signature, Type
-from hlologic.datalog.core import Column, Functor, Relation
+from hlologic.datalog.compiled import PRIMITIVES, Branch, Compiled, Signature, Type
+from hlologic.datalog.core import Column, Relation
 from hlologic.datalog.functors import MASK, single
 from hlologic.datalog.hints import plural, written
 from hlologic.datalog.values import NIL, Record, Row, Value, record
 from hlologic.errors import RuleError
 
+Opaque = Callable[[str, Any], Any]
+"""Converts a value of the opaque type that is named."""
 
-def from_python(value: Any, key: str, types: Mapping[str, Type], branches: Mapping[str, Branch]) -> Value:
+
+def from_python(
+    value: Any,
+    key: str,
+    types: Mapping[str, Type],
+    branches: Mapping[str, Branch],
+    opaque: Opaque | None = None,
+) -> Value:
     """Raises ValueError if the value is not of that type."""
     done: list[Value] = []
     # Lists are nested records, and may be far longer than Python's stack.
@@ -31,7 +40,8 @@ def from_python(value: Any, key: str, types: Mapping[str, Type], branches: Mappi
         value, key = step
         declared = types[types[key].root]
         if declared.kind not in ("record", "adt"):
-            done.append(_scalar(value, declared.kind))
+            given = opaque(declared.root, value) if opaque and declared.opaque else value
+            done.append(_scalar(given, declared.kind))
         elif value is None and declared.kind == "record":
             done.append(NIL)
         else:
@@ -89,22 +99,50 @@ def to_python(value: Value) -> Any:
     return done[value]
 
 
-def checked_functor(
-    function: Callable[..., Any],
-    signature: Signature,
-    types: Mapping[str, Type],
-    branches: Mapping[str, Branch],
-) -> Functor:
-    """A user's function, held to its declared result."""
+def map_opaque(
+    value: Value, key: str, types: Mapping[str, Type], branches: Mapping[str, Branch], opaque: Opaque
+) -> Value:
+    """The value with each part of an opaque type converted, however deep in records it lies."""
+    done: dict[tuple[Value, str], Value] = {}
+    pending = [(value, key)]
+    while pending:
+        top, kind = step = pending[-1]
+        declared = types[types[kind].root]
+        if not isinstance(top, Record) or top is NIL:
+            done[pending.pop()] = opaque(declared.root, top) if declared.opaque else top
+            continue
+        fields = branches[top.branch].fields if top.branch else declared.fields
+        parts = [(part, field.type) for part, field in zip(top.fields, fields, strict=True)]
+        if waiting := [part for part in parts if part not in done]:
+            pending += waiting
+        else:
+            done[step] = record(top.branch, tuple(done[part] for part in parts))
+            pending.pop()
+    return done[value, key]
 
-    def call(*args: Value) -> Value:
+
+class UserFunction(NamedTuple):
+    """A user's functor, held to its declaration. `wrap` and `unwrap` stand between it and opaque ids."""
+
+    function: Callable[..., Any]
+    signature: Signature
+    types: Mapping[str, Type]
+    branches: Mapping[str, Branch]
+    wrap: Opaque | None = None
+    unwrap: Opaque | None = None
+
+    def __call__(self, *args: Value) -> Value:
+        function, signature, types, branches, wrap, unwrap = self
+        if wrap:
+            typed = zip(args, signature.parameters, strict=True)
+            args = tuple(
+                a if key in PRIMITIVES else map_opaque(a, key, types, branches, wrap) for a, key in typed
+            )
         result = function(*map(to_python, args))
         try:
-            return None if result is None else from_python(result, signature.result, types, branches)
-        except ValueError as error:
+            return None if result is None else from_python(result, signature.result, types, branches, unwrap)
+        except (ValueError, RuleError) as error:
             raise ValueError(f"`{written(signature.key)}` returned the wrong type: {error}") from None
-
-    return Functor(call, partial=True, fallible=True)
 
 
 def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -> list[Row]:

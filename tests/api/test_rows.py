@@ -149,3 +149,33 @@ def test_a_row_of_plain_values_can_be_pickled_and_the_rest_says_what_to_send(dem
         assert copy.deepcopy(bound) == copy.copy(bound) == bound
         with pytest.raises(TypeError, match="cannot leave"):
             pickle.dumps(bound)
+
+
+def test_a_record_holds_handles_and_never_ids(demo):
+    db = demo.with_rules("""
+        .type Use = Read {by: Instruction} | Unread {}
+        .type Path = [last: Instruction, use: Use, before: Path]
+        .decl path(p: Path)
+        path([i, $Read(u), [o, $Unread(), nil]]) :- opcode(i, "exponential"), operand(u, _, i), operand(i, 0, o).
+    """)
+    exp, add, x = map(db.instruction, ["exp", "add", "main/x"])
+    value = (exp, ("Read", add), (x, ("Unread",), None))
+    assert [row.p for row in db["path"]] == [value]
+    assert (value,) in db["path"]
+    assert db.query("path(p)", p=value)
+    assert "[main/exp, $Read(main/add), [main/x, $Unread, nil]]" in repr(db["path"])
+
+
+@pytest.mark.parametrize("engine", ["native", "pydatalog"])
+def test_a_functor_takes_and_gives_handles(engine):
+    rules = """
+        .functor last_user(i: Instruction): Instruction
+        .decl next(i: Instruction, u: Instruction)
+        next(i, @last_user(i)) :- opcode(i, "exponential").
+    """
+    db = hlologic.load(DEMO, engine=engine)
+    mine = db.with_rules(rules, functors={"last_user": lambda i: i.users[-1]}).with_rules(".decl more()")
+    assert mine["next"] == {("exp", "add")}
+    assert mine.why('next("exp", "add")')
+    with pytest.raises(hlologic.RuleError, match="expected Instruction"):
+        db.with_rules(rules, functors={"last_user": lambda i: 10**6})["next"]
