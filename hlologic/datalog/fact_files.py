@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -42,16 +43,18 @@ def parse_facts(
     if not text or not columns:
         return [()] if text else []
     text = text if text.endswith("\n") else text + "\n"
-    if not quoted and "columns" not in parameters and (rows := _parse_in_bulk(text, delimiter, relation)):
+    branches = any(column.kind == "adt" for column in columns)
+    nested = "," in delimiter and parameters.get("rfc4180") != "true" and (branches or "[" in text)
+    regular = not (quoted or nested or "columns" in parameters)
+    if regular and (rows := _parse_in_bulk(text, delimiter, relation)):
         return rows
 
     places = [int(place) for place in parameters["columns"].split(":")] if "columns" in parameters else None
     places = (places or list(range(len(columns))))[: len(columns)]
-    nested = "," in delimiter and any(column.kind in ("record", "adt") for column in columns)
     lines = (
         _quoted_lines(text, delimiter, file, first_line)
         if quoted
-        else _lines(text, delimiter, nested, first_line)
+        else _lines(text, delimiter, first_line, nested=nested, branches=branches)
     )
     rows, surplus = [], "columns" in parameters
     for line, cells in lines:
@@ -64,6 +67,8 @@ def parse_facts(
             if len(cells) <= max(places):
                 separator = "a tab" if delimiter == "\t" else repr(delimiter)
                 hint = f"values are separated by {separator}, unless the `.input` has a `delimiter`"
+                if nested and cells[-1].count("[") > cells[-1].count("]"):
+                    hint = "a `[` is never closed, so it hides the commas after it; `rfc4180=true` reads it as text"
                 raise RuleError(message, file=file, line=line, hint=hint)
             warn(RuleError(f"{message}, and the rest are ignored", file=file, line=line))
             surplus = True
@@ -135,15 +140,19 @@ def _parse_in_bulk(text: str, delimiter: str, relation: Relation) -> Collection[
             values.append(list(map(single, map(float, texts)) if column.kind == "float" else map(int, texts)))
         except ValueError:
             return None
+        if column.kind == "float" and not math.isfinite(sum(values[-1])):
+            return None
         if column.kind == "unsigned" and not 0 <= min(values[-1]) <= max(values[-1]) <= MASK:
             return None
     return list(dict.fromkeys(zip(*values, strict=True)))
 
 
-def _lines(text: str, delimiter: str, nested: bool, first_line: int) -> Iterator[tuple[int, list[str]]]:
+def _lines(
+    text: str, delimiter: str, first_line: int, *, nested: bool, branches: bool
+) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(text[:-1].split("\n"), first_line):
         cells = line.split(delimiter)
-        if nested:  # A comma inside a record separates no columns.
+        if nested:  # A comma inside brackets separates no columns, even in a symbol such as `f32[4,8]`.
             groups: list[list[str]] = []
             depth = 0
             for cell in cells:
@@ -152,7 +161,7 @@ def _lines(text: str, delimiter: str, nested: bool, first_line: int) -> Iterator
                     depth = 0
                 groups[-1].append(cell)
                 depth += cell.count("[") - cell.count("]")
-                if groups[-1][0].lstrip().startswith("$"):
+                if branches and groups[-1][0].lstrip().startswith("$"):
                     depth += cell.count("(") - cell.count(")")
             cells = [delimiter.join(group) for group in groups]
         yield number, cells
@@ -201,6 +210,7 @@ def format_rows(
         text = text or "".join([template % tuple(map(cell, row)) for row in chunk])
         if watch and (
             text.count("\n") > len(chunk)
+            or "\r\n" in text
             or (kinds[1:] and text.count(delimiter) > len(chunk) * len(kinds[1:]))
         ):
             message = f"a symbol in `{written(relation.name)}` holds a line break or the delimiter"

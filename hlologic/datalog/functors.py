@@ -85,11 +85,21 @@ def _to_number(text: str) -> int:
     return int(sign + digits, 0 if digits[1:2] in ("x", "b") else 10)
 
 
+def read_float(text: str) -> float:
+    """Decimal or hexadecimal, as C reads it."""
+    try:
+        return single(float.fromhex(text) if "x" in text.lower() else float(text))
+    except OverflowError:
+        return -math.inf if text.lstrip().startswith("-") else math.inf
+
+
 def _to_float(text: str) -> float:
-    match = re.match(r"(?i)\s*[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|nan)", text)
+    hexadecimal = r"0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(?:p[-+]?[0-9]+)?"
+    decimal = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+    match = re.match(rf"(?ai)\s*[-+]?(?:{hexadecimal}|{decimal}|inf|nan)", text)
     if not match:
         raise ValueError(f"{text[:80]!r} is not a float")
-    return single(float(match[0]))
+    return read_float(match[0])
 
 
 def _truncate(x: float) -> int:

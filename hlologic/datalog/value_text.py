@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 
 from hlologic.datalog.compiled import Compiled
 from hlologic.datalog.core import Column
-from hlologic.datalog.functors import MASK, single
+from hlologic.datalog.functors import MASK, read_float
 from hlologic.datalog.hints import written
 from hlologic.datalog.limits import MAX_DIGITS
 from hlologic.datalog.values import NIL, Record, Value, record
@@ -22,11 +23,13 @@ def parse_scalar(text: str, kind: str) -> Value:
     try:
         if not text.isascii() or "_" in text:
             raise ValueError
-        if kind == "float":
-            return single(float(text))
-        number = int(text, 0 if "0x" in text or "0b" in text else 10)
+        number: Value = (
+            read_float(text) if kind == "float" else int(text, 0 if "0x" in text or "0b" in text else 10)
+        )
     except ValueError:
         raise ValueError(f"{text[:60]!r} is not {'an' if kind == 'unsigned' else 'a'} {kind}") from None
+    if kind == "float" and math.isinf(number) and "inf" not in text.lower():
+        raise ValueError(f"{text[:60]} is too large for a float, which has 32 bits")
     if kind == "unsigned" and not 0 <= number <= MASK:
         raise ValueError(f"{number} is not an unsigned, which is between 0 and {MASK}")
     return number

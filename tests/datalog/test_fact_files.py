@@ -6,12 +6,13 @@ from hlologic.datalog.fact_files import format_rows, parse_facts
 from hlologic.datalog.python_values import from_python, to_python
 from hlologic.errors import RuleError
 from tests.datalog.support import compiled
+from tests.datalog.support import rows as derived
 
 PROGRAM = compiled("""
 .type List = [head: symbol, tail: List]
 .type Tree = Leaf {} | Node {left: Tree, n: number}
 .decl pair(a: number, b: symbol) .decl real(u: unsigned, f: float) .decl word(s: symbol) .decl flag()
-.decl edge(a: number, b: number) .decl nest(l: List, t: Tree)
+.decl edge(a: number, b: number) .decl words(a: symbol, b: symbol) .decl nest(l: List, t: Tree)
 """)
 RELATIONS = PROGRAM.program.relations
 
@@ -132,3 +133,26 @@ TEXT = st.text(' a,"\\[]()$\r\n\té')
 def test_quoted_text_survives_a_round_trip(a, b):
     for name, row in [("pair", (1, a)), ("nest", ((a, (b, None)), ("Leaf",)))]:
         assert read(name, write(name, [row], rfc4180="true"), rfc4180="true") == {row}
+
+
+def test_a_comma_inside_brackets_separates_nothing():
+    assert read("words", "f32[4,8],$a(\nb,c\n", delimiter=",") == {("f32[4,8]", "$a("), ("b", "c")}
+    assert read("words", "f32[4,8]\n", rfc4180="true") == {("f32[4", "8]")}
+    with pytest.raises(RuleError, match="never closed"):
+        read("words", "a[,b\n", delimiter=",")
+    with pytest.raises(RuleError, match="this line has 1"):
+        read("words", "f32[4,8]\n", delimiter=",")
+
+
+def test_floats_are_read_as_c_reads_them():
+    assert read("real", "1\t0x1.8p3\n2\t-INF\n") == {(1, 12.0), (2, -float("inf"))}
+    assert derived('.decl r(x: float) r(to_float("0x10 bytes")). r(to_float("0xyz")).') == {16.0, 0.0}
+    for text in ("1e50", "0x1p9999"):
+        with pytest.raises(RuleError, match="too large"):
+            read("real", f"1\t{text}\n")
+
+
+def test_a_symbol_whose_last_character_would_join_the_line_end_gets_a_warning():
+    warnings = []
+    write("word", [("a\r",)], warnings.append)
+    assert "line break" in warnings[0].message
