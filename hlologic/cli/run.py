@@ -40,6 +40,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     hint("-j", "--jobs", metavar="N")
     hint("-c", "--compile", action="store_true")
     hint("-m", "--magic-transform", metavar="RELATIONS")
+    hint("--magic-transform-exclude", metavar="RELATIONS")
+    hint("--inline-exclude", metavar="RELATIONS")
+    hint("-z", "--disable-transformers", metavar="NAMES")
+    hint("-W", "--warn", metavar="NAME")
+    hint("--wno", metavar="NAME")
+    hint("-v", "--verbose", action="store_true")
+    hint("--no-preprocessor", action="store_true")
     hint("--legacy", action="store_true")
 
 
@@ -116,9 +123,7 @@ def _read_facts(
         if parameters.get("IO") == "stdin":
             path, text = "<stdin>", read_stream(cast(Any, sys.stdin.buffer), "<stdin>", MAX_FACT_BYTES)
         else:
-            path = os.path.join(
-                parameters.get("fact-dir", folder), parameters.get("filename", f"{key}.facts")
-            )
+            path = os.path.join(folder, parameters.get("filename", f"{parameters.get('name', key)}.facts"))
             if not os.path.exists(path):
                 raise span.error(
                     RuleError, f"there is no fact file {path}", "name the folder that holds it with -F"
@@ -134,21 +139,21 @@ def _write(engine: Engine, compiled: Compiled, directive: Directive, folder: str
 
     kind, key, parameters, _ = directive
     store, relation = engine.relation(key), compiled.program.relations[key]
+    name = parameters.get("name", key)
     if kind == "printsize":
-        print(f"{key}\t{len(store)}")
+        print(f"{name}\t{len(store)}")
         return
-    if folder == "-" and "IO" not in parameters:
-        parameters = {"headers": "true", **parameters}
+    if folder == "-":
+        parameters = {**parameters, "headers": "true"}
     lines = format_rows(store.ordered(), relation, parameters, warn)
     if folder == "-" or parameters.get("IO") == "stdout":
         rule = f"{'=' * 15}\n"
         sys.stdout.writelines(
-            chain([f"{'-' * 15}\n{key}\n", header(relation, parameters), rule], lines, [rule])
+            chain([f"{'-' * 15}\n{name}\n", header(relation, parameters), rule], lines, [rule])
         )
         return
     zipped = parameters.get("compress", "false") != "false"
-    name = parameters.get("filename", f"{key}.csv.gz" if zipped else f"{key}.csv")
-    path = os.path.join(parameters.get("output-dir", folder), name)
+    path = os.path.join(folder, parameters.get("filename", f"{name}.csv.gz" if zipped else f"{name}.csv"))
     try:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     except OSError as error:

@@ -8,10 +8,10 @@ from hlologic.datalog.hints import did_you_mean
 from hlologic.datalog.syntax import DirectiveDecl
 from hlologic.errors import RuleError
 
-_COMMON = {"IO", "filename", "delimiter", "headers", "rfc4180", "compress"}
+_COMMON = {"IO", "name", "filename", "delimiter", "headers", "rfc4180", "compress"}
 _PARAMETERS = {
-    "input": _COMMON | {"columns", "fact-dir"},
-    "output": _COMMON | {"output-dir"},
+    "input": _COMMON | {"columns"},
+    "output": _COMMON | {"attributeNames"},
     "printsize": _COMMON,
     "pragma": {
         *("fact-dir", "output-dir", "no-warn"),
@@ -33,6 +33,7 @@ _CHANNELS = {"input": ("file", "stdin"), "output": ("file", "stdout"), "printsiz
 
 def check_options(directive: DirectiveDecl) -> dict[str, str]:
     kind, known = directive.kind, _PARAMETERS[directive.kind]
+    options = {key.text: value.text for key, value in directive.options}
     for key, value in directive.options:
         if key.text == "IO" and kind in _CHANNELS and value.text not in _CHANNELS[kind]:
             hint = f"use {' or '.join(_CHANNELS[kind])}; from Python, facts can come from any iterable"
@@ -49,6 +50,8 @@ def check_options(directive: DirectiveDecl) -> dict[str, str]:
             raise value.span.error(RuleError, '`columns` lists places in the file, from 0, as in "2:0"')
         if "\0" in value.text:
             raise value.span.error(RuleError, "a parameter cannot hold a NUL character")
-        if key.text == "delimiter" and not value.text:
-            raise value.span.error(RuleError, "a delimiter cannot be empty")
-    return {key.text: value.text for key, value in directive.options}
+        if key.text in ("delimiter", "filename", "name") and not value.text:
+            raise value.span.error(RuleError, f"a {key.text} cannot be empty")
+        if key.text == "delimiter" and '"' in value.text and options.get("rfc4180") == "true":
+            raise value.span.error(RuleError, "with `rfc4180`, a delimiter cannot hold a quote")
+    return options

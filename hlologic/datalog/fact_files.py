@@ -188,7 +188,7 @@ def _quoted_lines(text: str, delimiter: str, file: str, line: int) -> Iterator[t
 
 def header(relation: Relation, parameters: Mapping[str, str]) -> str:
     names = _delimiter(parameters).join(column.name for column in relation.columns)
-    return f"{names}\n" if parameters.get("headers") == "true" else ""
+    return f"{parameters.get('attributeNames', names)}\n" if parameters.get("headers") == "true" else ""
 
 
 def format_rows(

@@ -83,3 +83,22 @@ def test_an_output_folder_that_is_a_file(folder):
     result = run("run", "-", "-D", "in/edge.facts", stdin=".decl a() .output a")
     assert result.code == 2
     assert "cannot make the folder" in result.err
+
+
+def test_names_and_flags_as_souffle_takes_them(folder):
+    rules = """.decl a(x: number, y: number) .input a(name="edge") .printsize a(name="size")
+        .output a(name="b", headers=true, attributeNames="p q")"""
+    assert run("run", "-", "-Fin", "--wno=all", "--no-preprocessor", "-v", stdin=rules) == (
+        0,
+        "size\t2\n",
+        "",
+    )
+    assert (folder / "b.csv").read_text() == "p q\n1\t2\n2\t3\n"
+    printed = run("run", "-", "-D-", stdin=".decl a(x: number) .output a(IO=file, headers=false)").out
+    assert printed.splitlines()[1:3] == ["a", "x"]
+
+
+@pytest.mark.parametrize("parameters", ['filename=""', r'delimiter="\"", rfc4180=true'])
+def test_parameters_that_cannot_work(folder, parameters):
+    result = run("run", "-", stdin=f".decl a(x: symbol) .output a({parameters})")
+    assert (result.code, "<stdin>:1:" in result.err, "cannot" in result.err) == (2, True, True)
