@@ -91,7 +91,7 @@ class Safety:
                     outer = dict.fromkeys(name for name in inner_variables(literal) if name in visible)
                     body[place] = literal._replace(outer=tuple(outer))
             bound = bound_variables(body, given)
-            if bound >= visible or not self._expose_witness(body, bound):
+            if bound >= visible or not (self._expose_witness(body, bound) or _hoist_witness(body, bound)):
                 break
         if not bound >= visible:
             raise self._unbound([name for name in used if name not in bound], body, bound)
@@ -169,6 +169,13 @@ class Safety:
                 return span.error(
                     RuleError, message, f"to group by `{shown}`, bind it in an atom before the aggregate"
                 )
+            if isinstance(literal, Aggregate) and any(
+                name in inner_variables(each) for each in _extremes(literal)
+            ):
+                message = (
+                    f"`{shown}` is a witness of an aggregate that depends on the `{literal.op}` around it"
+                )
+                return span.error(RuleError, message, "give the inner aggregate a relation of its own")
             if isinstance(literal, Negation) and name in variables(literal.atom.args) and not similar:
                 hint = "a negated atom binds nothing: write `_` for any value, or bind it in another atom"
         return span.error(RuleError, f"variable `{shown}` is not bound", hint)
@@ -176,3 +183,21 @@ class Safety:
 
 def _target(aggregate: Aggregate) -> list[Term]:
     return [] if aggregate.target is None else [aggregate.target]
+
+
+def _extremes(aggregate: Aggregate) -> list[Aggregate]:
+    return [each for each in aggregate.body if isinstance(each, Aggregate) and each.op in ("min", "max")]
+
+
+def _hoist_witness(body: list[Literal], bound: set[str]) -> bool:
+    """Moves a `min` or `max` that has a witness out of the aggregate around it, if it needs nothing from that."""
+    for place, literal in enumerate(body):
+        if not isinstance(literal, Aggregate):
+            continue
+        for inner in _extremes(literal):
+            rest = literal._replace(body=tuple(each for each in literal.body if each is not inner))
+            free = set(inner_variables(inner)) - bound
+            if free.intersection(literal.outer) and free.isdisjoint(inner_variables(rest)):
+                body[place : place + 1] = [inner, rest]
+                return True
+    return False

@@ -111,6 +111,13 @@ def test_every_witness_of_an_extreme_comes_out():
     assert rows(R2 + "r(w, m) :- m = min y : a(w, y).") == {(1, 1), (2, 1)}
 
 
+def test_a_witness_comes_out_of_a_nested_aggregate():
+    assert rows(R2 + "r(w, n) :- n = count : { b(x), x > min y : a(w, y) }.") == {(1, 2), (2, 2)}
+    assert rows(R2 + "r(w, n) :- n = min x : { b(x), m = max y : a(w, y), x > m }.") == {(1, 3)}
+    error = refusal(R2 + "r(w, n) :- n = count : { b(x), x > min y : { a(w, y), y < x } }.")
+    assert "`w` is a witness" in error.message
+
+
 def test_two_aggregates_keep_their_variables_apart():
     text = '.decl s(x: symbol) s("z"). r(m, n) :- m = count : s(x), n = max x : b(x).'
     assert rows(R2 + text) == {(1, 3)}
