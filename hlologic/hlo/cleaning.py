@@ -12,8 +12,7 @@ from hlologic.hlo.document import Fault
 from hlologic.hlo.parser import BARE_INSTRUCTION
 from hlologic.hlo.tokens import GAP, NAME, skip_gap
 from hlologic.source import plain_spaces
-
-Stretch = tuple[int, int]
+from hlologic.wrapping import Stretch, quoted_stretches, without_log_prefixes, without_prefix_like
 
 # Most of these are compiled, by `re`, only for a file that does not start as HLO.
 _COMPUTATION = rf"ENTRY\s++%?{NAME}\s*+[({{:]|%?{NAME}\s*+(?:\{{|\((?:\)\s*+->|\s*+%?{NAME}:))"
@@ -36,14 +35,6 @@ _OTHER_FORMATS = (
     ),
 )
 _HOW_TO_GET_HLO = 'in JAX, save lowered.as_text("hlo") or lowered.compile().as_text()'
-_OPENING = r'''(?m)^[ \t]*+(```++|~~~++)[^\n`]*+$|R"(\w{0,16})\(|("""|\'\'\')\\?'''
-_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
-_LOG_PREFIX = (
-    rf"(?m)^(?:\d{{4}}-\d\d-\d\dT{_TIME}Z )?+"
-    rf"(?:[IWEF]\d{{4}} {_TIME}(?::\d++(?:\.\d++)?+)?+ ++(?:\d++ ++)?+|\d{{4}}-\d\d-\d\d {_TIME}: [IWEF] )"
-    r"[^\s\]]++\]"
-)
-_LONGEST_PREFIX = 300
 
 
 class Cleaned(NamedTuple):
@@ -68,8 +59,8 @@ def clean(text: str) -> Cleaned:
     if _STARTS_AS_HLO.match(text) and not _has_title(text):
         stretches = [(0, len(text))]
     else:
-        text = re.sub(_LOG_PREFIX, _blank, text)
-        stretches = _quoted_modules(text)
+        text = without_log_prefixes(text)
+        stretches = quoted_stretches(text, _is_module)
         if not stretches:
             text = _without_repeated_prefix(text)
             stretches = _modules_among_prose(text, skipped)
@@ -105,26 +96,8 @@ def _refuse_other_formats(text: str) -> None:
             raise Fault(message, start, _HOW_TO_GET_HLO)
 
 
-def _blank(found: re.Match[str]) -> str:
-    return " " * len(found[0])
-
-
-def _quoted_modules(text: str) -> list[Stretch]:
-    """The Markdown fences, C++ raw strings and Python long strings that hold HLO."""
-    stretches, position = [], 0
-    opening = re.compile(_OPENING)
-    while found := opening.search(text, position):
-        fence, delimiter, quotes = found.groups()
-        closing = fence or quotes or f'){delimiter}"'
-        end = text.find(closing, found.end())
-        end = len(text) if end < 0 else end
-        inside = text[found.end() : end]
-        if _STARTS_AS_HLO.match(inside) and re.search(r"HloModule\s|ENTRY\s", inside):
-            stretches.append((found.end(), end))
-        elif fence and "HloModule" in inside and "```" not in inside and "~~~" not in inside:
-            stretches += [(found.end() + a, found.end() + b) for a, b in _quoted_modules(inside)]
-        position = end + len(closing)
-    return stretches
+def _is_module(text: str) -> bool:
+    return bool(_STARTS_AS_HLO.match(text) and re.search(r"HloModule\s|ENTRY\s", text))
 
 
 def _without_repeated_prefix(text: str) -> str:
@@ -132,18 +105,7 @@ def _without_repeated_prefix(text: str) -> str:
     if re.search(rf"(?m)^[ \t]*+{_HEADER}", text):
         return text
     anchor = re.search(rf"\b{_HEADER}", text) or re.search(rf"\bENTRY %?{NAME} [({{]", text)
-    if not anchor:
-        return text
-    start = text.rfind("\n", 0, anchor.start()) + 1
-    prefix = text[start : anchor.start()].strip()
-    if not prefix or len(prefix) > _LONGEST_PREFIX:
-        return text
-    # Times, counters and line numbers differ from line to line, and so does the padding around them.
-    pieces = re.findall(r"[0-9]+|\s+|.", prefix)
-    like = "".join(
-        "[0-9]++" if p[0] in "0123456789" else r"[ \t]++" if p.isspace() else re.escape(p) for p in pieces
-    )
-    return re.sub(rf"(?m)^[ \t]*+{like}", _blank, text)
+    return without_prefix_like(text, anchor.start()) if anchor else text
 
 
 def _modules_among_prose(text: str, skipped: list[int]) -> list[Stretch]:

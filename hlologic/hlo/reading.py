@@ -9,6 +9,7 @@ from hlologic.hlo import cleaning, limits, parser
 from hlologic.hlo.document import Document, Fault, InputWarning, PastLimit
 from hlologic.hlo.ir import Module
 from hlologic.source import decode_exactly
+from hlologic.wrapping import Stretch
 
 
 def read_modules(content: str | bytes, file: str = "<string>") -> list[Module]:
@@ -43,7 +44,7 @@ def read_each(content: str | bytes, file: str = "<string>") -> Iterator[Module |
             warnings = []
 
 
-def _open(content: str | bytes, file: str) -> tuple[Document, list[cleaning.Stretch], list[InputWarning]]:
+def _open(content: str | bytes, file: str) -> tuple[Document, list[Stretch], list[InputWarning]]:
     if len(content) > limits.FILE_BYTES:
         raise LimitError(f"the text is longer than the limit of {limits.FILE_BYTES:,} bytes", file=file)
     original, encoding = (

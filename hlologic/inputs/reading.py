@@ -13,8 +13,10 @@ from hlologic.hlo.cleaning import is_stablehlo, normalised
 from hlologic.hlo.reading import all_modules
 from hlologic.inputs.content import Content, decompressed, fetch
 from hlologic.source import decode, guess_encoding
+from hlologic.wrapping import unwrapped
 
 _MLIR_BYTECODE = b"ML\xefR"
+_STABLEHLO_START = r"#\w++ = |module (?:@|attributes |\{)|func\.func "
 _HEAD = 1 << 12
 _PLATFORMS = {"cpu": "cpu", "gpu": "gpu", "cuda": "gpu", "rocm": "gpu", "tpu": "tpu"}
 
@@ -26,7 +28,7 @@ def read(program: Any) -> list[Module]:
 
 def read_text(text: str, file: str = "<string>") -> list[Module]:
     """Read HLO text, or StableHLO text."""
-    return hlo.read_modules(_from_stablehlo(text, file), file)
+    return hlo.read_modules(_from_stablehlo(text, file) or text, file)
 
 
 def read_each(program: Any) -> Iterator[Module | HlologicError]:
@@ -53,14 +55,20 @@ def _hlo_text(content: Content) -> str | bytes:
     # A proto starts with the tag of its first field, which is a line break, and soon has that of its second.
     if data.startswith(b"\n") and (b"\x12" in head or content.file.removesuffix(".gz").endswith(".pb")):
         return _converted("proto", data, content.file)
-    start = head.decode(guess_encoding(data), "replace")
-    if "HloModule" not in start and is_stablehlo(normalised(text := decode(data, content.file, HloError))):
-        return _from_stablehlo(text, content.file)
-    return data
+    if "HloModule " in head.decode(guess_encoding(data), "replace"):
+        return data
+    return _from_stablehlo(decode(data, content.file, HloError), content.file) or data
 
 
-def _from_stablehlo(text: str, file: str) -> str:
-    return _converted("stablehlo", text.encode("utf-8", "replace"), file) if is_stablehlo(text) else text
+def _from_stablehlo(text: str, file: str) -> str | None:
+    """The HLO of a text, if that is StableHLO."""
+    if not is_stablehlo(text):
+        if "func.func" not in text or "ENTRY " in text or "HloModule " in text:
+            return None
+        text = unwrapped(normalised(text), _STABLEHLO_START)
+        if not is_stablehlo(text):
+            return None
+    return _converted("stablehlo", text.encode("utf-8", "replace"), file)
 
 
 def _converted(kind: str, data: bytes, file: str) -> str:

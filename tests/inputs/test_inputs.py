@@ -10,6 +10,7 @@ from hlologic import inputs
 from hlologic.errors import HloError, LimitError
 from hlologic.facts import Facts
 from hlologic.hlo import limits
+from tests.hlo.test_cleaning import FORMS
 
 TEXT = "HloModule m\nENTRY e {\n  ROOT a = f32[] parameter(0)\n}\n"
 SCHEDULED = TEXT.replace("m\n", "m, is_scheduled=true\n", 1)
@@ -179,3 +180,11 @@ def test_jax_objects_and_protos():
         assert "sine" in inputs.read(inputs.Content("f", data))[0].opcodes
     with pytest.raises(HloError, match="cannot read this as a binary HLO proto"):
         inputs.read(inputs.Content("f.pb", proto[:40]))
+
+
+@pytest.mark.jax
+@pytest.mark.parametrize("form", ["python", "title", "log"])
+def test_stablehlo_as_people_have_it(form):
+    wrap, above = FORMS[form]
+    facts = Facts(inputs.read(inputs.Content("f.txt", wrap(STABLEHLO + "\n").encode())))
+    assert facts.source(facts.opcodes.index("cosine")) == ("f.txt", 3 + above)
