@@ -23,12 +23,6 @@ _KEPT_DAYS = 30
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+\.tmp)?")
 
 
-def default_folder() -> Path:
-    if chosen := os.environ.get("HLOLOGIC_CACHE_DIR"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hlologic")
-
-
 class Cache:
     def __init__(self, folder: str | os.PathLike[str], job: Job) -> None:
         self._folder = os.path.join(folder, FORMAT)

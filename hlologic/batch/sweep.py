@@ -15,6 +15,7 @@ from hlologic.api.ruleset import Ruleset
 from hlologic.batch.work import Job, Result, decode, encode, failure, perform_remotely, perform_safely
 from hlologic.errors import HlologicError
 from hlologic.lint.findings import Notice
+from hlologic.source import cache_folder
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -175,13 +176,14 @@ def run_job(
     many, workers = len(units) > 1, jobs or cores()
     store = None
     if many or executor is not None or not isinstance(cache, bool):
-        from hlologic.batch.cache import Cache, default_folder
+        from hlologic.batch.cache import Cache
         from hlologic.batch.versions import rules_version
 
         job = job._replace(version=rules_version())
+        folder = cache_folder() if cache is True else cache
         # What a Python functor does cannot be put into a key.
-        if cache and not job.recipe.has_functors:
-            store = Cache(default_folder() if cache is True else cache, job)
+        if folder and not job.recipe.has_functors:
+            store = Cache(folder, job)
             store.prune()
     if executor is None and many and workers > 1:
         from hlologic.batch.pool import LocalPool

@@ -136,3 +136,13 @@ def test_old_entries_are_removed():
     assert not old.exists()
     assert stranger.exists()
     assert len(entries()) == 12
+
+
+def test_an_empty_variable_keeps_nothing_on_disk(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("home"))
+    monkeypatch.setenv("HLOLOGIC_CACHE_DIR", "")
+    assert run("check", "dump", *IDLE, "--jobs", "1").code == 1
+    assert not Path("home").exists()
+    monkeypatch.delenv("HLOLOGIC_CACHE_DIR")
+    run("check", "dump", *IDLE, "--jobs", "1")
+    assert Path("home/hlologic", cache.FORMAT).is_dir()
