@@ -7,7 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from hlologic.cli import _options
@@ -34,10 +34,29 @@ def _positive(text: str) -> int:
 
 
 def protect_inputs(args: argparse.Namespace) -> None:
-    if args.output and os.path.isfile(args.output):
-        for path in (*args.paths, *args.rules):
-            if os.path.exists(path) and os.path.samefile(path, args.output):
-                raise HlologicError("this is an input, so the output cannot go there", file=args.output)
+    """Refuse an output that would replace a file of this run's own, even one that a folder or the settings name."""
+    if args.output in (None, "-"):
+        return
+    from hlologic.lint.settings import Settings
+
+    try:
+        stored = _options.settings(args)
+    except (HlologicError, OSError):  # The command reports this in its own format.
+        stored = Settings()
+    baseline = getattr(args, "baseline", None) or stored.baseline
+    own = [baseline, args.config, *args.rules, *stored.rules]
+    if os.path.isfile(args.output):
+        own += _files_of(args)
+    if os.path.realpath(args.output) in {os.path.realpath(path) for path in own if path}:
+        raise HlologicError("this is an input, so the output cannot go there", file=args.output)
+
+
+def _files_of(args: argparse.Namespace) -> Iterator[str]:
+    from hlologic import inputs
+
+    for path in args.paths:
+        with suppress(HlologicError):
+            yield from inputs.find_files(path, every_stage=True)
 
 
 @contextmanager

@@ -6,12 +6,11 @@ Exits with 1 if there are findings, and with 2 if any file could not be analysed
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from hlologic.cli import _options
+from hlologic.cli import _batch, _options
 from hlologic.errors import HlologicError
 
 if TYPE_CHECKING:
@@ -41,11 +40,10 @@ def run(args: argparse.Namespace) -> int:
     from hlologic.report.page import page, section
     from hlologic.source import write_atomically
 
+    _batch.protect_inputs(args)
     rules, checks = _options.ruleset(args), _options.check_keywords(args)
     Selection(rules.checks, **checks)  # A misspelt id is one error, not one for each module.
     files = [file for path in args.paths for file in inputs.find_files(path, every_stage=args.every_stage)]
-    if os.path.isfile(args.output) and os.path.realpath(args.output) in map(os.path.realpath, files):
-        raise HlologicError("the report would overwrite its own input", file=args.output)
 
     sections = []
     errors: list[Notice] = []

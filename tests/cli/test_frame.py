@@ -57,6 +57,10 @@ def test_mistakes_exit_with_2(arguments, words):
         ("query", "clean.hlo", "root(c, i)", "--rules", "idle.dl", "-o", "idle.dl"),
         ("check", "--update-baseline", "--baseline", "clean.hlo", "copies.hlo"),
         ("facts", "clean.hlo", "-D", "."),
+        ("check", ".", "-o", "clean.hlo"),
+        ("report", ".", "-o", "clean.hlo"),
+        ("report", "clean.hlo", "--rules", "idle.dl", "-o", "idle.dl"),
+        ("check", "clean.hlo", "--baseline", "new.json", "--update-baseline", "-o", "new.json"),
     ],
 )
 def test_a_slip_does_not_destroy_the_users_files(project, arguments):
