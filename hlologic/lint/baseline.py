@@ -71,16 +71,26 @@ class Baseline:
         return False
 
     def write(self, path: str) -> None:
-        if Path(path).is_file():
-            old = decode(Path(path).read_bytes(), path).strip()
-            if old and not old.startswith("{") and '"accepted"' not in old:
-                raise HlologicError("this is not a baseline, so it is not replaced", file=path)
+        if Path(path).is_file() and not _may_replace(decode(Path(path).read_bytes(), path).strip()):
+            raise HlologicError("this is not a baseline, so it is not replaced", file=path)
         entries = ",".join(
             "\n  " + json.dumps({"check": check, "fingerprint": mark, "source": source, "count": count})
             for (check, mark), sources in sorted(self._sources.items())
             for source, count in sorted(sources.items())
         )
         write_atomically(path, f'{{"version": {VERSION}, "accepted": [{entries}\n]}}\n')
+
+
+def _may_replace(text: str) -> bool:
+    """A baseline of any version may go, and so may one that is empty, cut short or in a merge conflict."""
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        return '"accepted"' in text or '{"version"'.startswith(text[:10])
+    match content:
+        case {"version": int(version)}:
+            return "accepted" in content or version != VERSION
+    return bool(content == {})
 
 
 def _source(finding: Finding) -> str:

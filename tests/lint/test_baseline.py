@@ -67,6 +67,25 @@ def test_a_bad_baseline_is_an_error(content, words):
     assert words in result.err
 
 
+@pytest.mark.parametrize(
+    ("content", "replaced"),
+    [
+        ("", True),
+        ("{}", True),
+        ('{"version": 1, "acc', True),
+        ('{"version": 2}', True),
+        ('<<<<<<< HEAD\n{"version": 1, "accepted": [', True),
+        ('{"name": "site", "version": "1.0.0"}', False),
+        ('{"version": 1, "findings": []}', False),
+        ('{"editor.tabSize": 4, // a comment\n}', False),
+    ],
+)
+def test_an_update_replaces_only_a_baseline(content, replaced):
+    Path("old.json").write_text(content)
+    result = run("check", "copies.hlo", "--baseline", "old.json", "--update-baseline")
+    assert (result.code, Path("old.json").read_text() != content) == (0 if replaced else 2, replaced)
+
+
 PROGRAM = """
 import jax, jax.numpy as jnp
 {padding}
