@@ -31,12 +31,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
     except KeyboardInterrupt:
+        _abandon_output()
         _complain("interrupted")
         return _INTERRUPTED
     except Exception as error:
         if os.environ.get("HLOLOGIC_DEBUG"):
             raise
-        _complain(_describe(error))
+        _abandon_output()
+        # Whoever types `| head` knows why the output stopped. A log must say that it is incomplete.
+        if not (isinstance(error, BrokenPipeError) and sys.stderr.isatty()):
+            _complain(_describe(error))
         return 2
     finally:
         gc.set_threshold(*thresholds)
@@ -119,14 +123,17 @@ def _describe(error: Exception) -> str:
     return f"cannot write the output: {error.strerror or error}"
 
 
-def _complain(message: str) -> None:
-    from hlologic.lint.terminal import Style, printable
-
+def _abandon_output() -> None:
     try:
         sys.stdout.flush()
     except OSError:
         # Python flushes again at exit, and would print a traceback.
         with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+def _complain(message: str) -> None:
+    from hlologic.lint.terminal import Style, printable
+
     with suppress(OSError):
         print(f"{Style.of(sys.stderr)('error', 'error')}: {printable(message)}", file=sys.stderr)

@@ -110,6 +110,26 @@ def test_a_closed_pipe_is_a_named_error():
     assert process.returncode == 2
 
 
+def test_a_closed_pipe_is_quiet_on_a_terminal():
+    reader, writer = os.pipe()
+    os.close(reader)
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as shown, open(terminal, "wb", 0) as errors, open(writer, "wb") as out:
+        assert spawn("check", DEMO, stdout=out, stderr=errors).code == 2
+        errors.write(b"prompt")
+        assert shown.read(1000) == b"prompt"
+
+
+@pytest.mark.parametrize(
+    ("closing", "code", "err"),
+    [(">&-", 2, "error: cannot write the output: Bad file descriptor\n"), ("2>&-", 0, ""), ("<&-", 0, "")],
+)
+def test_a_stream_that_the_shell_has_closed(closing, code, err):
+    arguments = ["sh", "-c", f'exec "$@" {closing}', "sh", *COMMAND, "check", "clean.hlo", "copies.hlo"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (code, err)
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_is_a_named_error():
     with open("/dev/full", "w") as full:
