@@ -127,10 +127,19 @@ def ruleset(args: argparse.Namespace, *, quiet: bool = False) -> Ruleset:
     from pathlib import Path
 
     from hlologic.api.ruleset import Ruleset, rule_sources
+    from hlologic.lint.selection import Selection
 
     stored = settings(args)
     sources = rule_sources(map(Path, [*stored.rules, *getattr(args, "rules", ())]))
-    rules = Ruleset.library().extended(sources).tuned(stored.parameters).tuned(dict(getattr(args, "set", ())))
+    rules = Ruleset.library().extended(sources)
+    for name, value in stored.parameters.items():
+        with stored.using(name):
+            rules = rules.tuned({name: value})
+    rules = rules.tuned(dict(getattr(args, "set", ())))
+    if "select" in args and not args.select:
+        for key in ("select", "ignore", "stage", "backend"):
+            with stored.using(key):
+                Selection(rules.checks, **{key: getattr(stored, key)})
     if not quiet:
         print_warnings(rules.warnings)
     return rules

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from hlologic.datalog.hints import did_you_mean
@@ -30,6 +31,18 @@ class Settings(NamedTuple):
     backend: str | None = None
     baseline: str | None = None
     parameters: Mapping[str, object] = {}
+    file: str | None = None
+    text: str = ""
+
+    @contextmanager
+    def using(self, key: str) -> Iterator[None]:
+        """Place an error at this key of the file. Only the rules can tell that an id or a value is wrong."""
+        try:
+            yield
+        except HlologicError as error:
+            if error.file is None:
+                error.file, error.line = self.file, _line_of(key, self.text)
+            raise
 
 
 def find_settings(folder: str = os.curdir) -> Settings:
@@ -76,18 +89,20 @@ def _read(path: str) -> Settings | None:
     def beside(name: str) -> str:
         return os.path.normpath(os.path.join(os.path.dirname(path), name))
 
-    settings = Settings(**table)
+    settings = Settings(**table, file=path, text=text)
     baseline = settings.baseline and beside(settings.baseline)
     return settings._replace(rules=[beside(name) for name in settings.rules], baseline=baseline)
 
 
+def _line_of(key: str, text: str) -> int | None:
+    pattern = re.compile(rf"""(?<![\w-]){re.escape(key)}["']?[ \t]*+[=\].]""")
+    found = pattern.search(text, max(0, text.find("tool.hlologic")))
+    return text.count("\n", 0, found.start()) + 1 if found else None
+
+
 def _validate(key: str, value: object, path: str, text: str) -> None:
     def error(message: str, hint: str | None = None) -> HlologicError:
-        found = re.compile(rf"^[ \t]*{re.escape(key)}\b", re.M).search(
-            text, max(0, text.find("tool.hlologic"))
-        )
-        line = text.count("\n", 0, found.start()) + 1 if found else None
-        return HlologicError(message, file=path, line=line, hint=hint)
+        return HlologicError(message, file=path, line=_line_of(key, text), hint=hint)
 
     if key not in _EXPECTED:
         hint = did_you_mean(key, _EXPECTED, "thresholds go under [tool.hlologic.parameters]")

@@ -51,8 +51,10 @@ def test_config_names_another_file():
         ('select = "a"', "pyproject.toml:2: `select` must be a list"),
         ("select = []", "no check would run"),
         ("select = ?", "pyproject.toml:2: this is not valid TOML"),
-        ('stage = "late"', "not a stage"),
-        ("parameters = {nothing = 1}", "no parameter `nothing`"),
+        ('stage = "late"', "pyproject.toml:2: `late` is not a stage"),
+        ('stage = "scheduled"\nignore = ["nothing"]', "pyproject.toml:3: there is no check `nothing`"),
+        ("[tool.hlologic.parameters]\nlarge-constant-bytes = true", "pyproject.toml:3: the parameter"),
+        ("parameters = {nothing = 1}", "pyproject.toml:2: there is no parameter `nothing`"),
     ],
 )
 def test_bad_settings(line, words):
