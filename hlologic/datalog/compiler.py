@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from hlologic.datalog import syntax as s
-from hlologic.datalog.advice import advise
+from hlologic.datalog.advice import advise, check_empty, check_stray_tags
 from hlologic.datalog.alternatives import alternatives, localize
 from hlologic.datalog.compiled import Compiled, Directive, RuleSource, has_tag
 from hlologic.datalog.components import Context, instantiate
@@ -69,6 +69,8 @@ def compile_program(
     for item, context in items:
         if isinstance(item, s.Clause):
             layer.add_clause(item, context)
+    for source in sources if layer.base.sealed else ():
+        check_stray_tags(layer.scope, source)
     return layer.finish()._replace(includes=reader.included)
 
 
@@ -199,6 +201,8 @@ class _Layer:
             if kind != "pragma" and (kind != "input" or key not in base.sealed):
                 hint = "ask for a relation with a query, and write facts as clauses"
                 scope.warn(span, f"`.{kind}` does nothing outside `hlologic run`", hint)
+        if base.sealed:
+            check_empty(scope, [key for key in scope.own if key in declared])
         hidden = {key for key in declared if self.library and has_tag(docs[key], "internal")}
         return Compiled(
             program=CheckedProgram(scope.relations, scope.functors),

@@ -220,3 +220,11 @@ def test_a_database_is_freed():
     del db
     gc.collect()
     assert context() is None
+
+
+@pytest.mark.parametrize(
+    ("goal", "fix"), [('instruction(i, _, "%add")', '"add"'), ('layout(i, "{1,0}")', '"1,0"')]
+)
+def test_a_value_copied_from_hlo_with_its_punctuation_gets_a_warning(goal, fix):
+    with pytest.warns(UserWarning, match=f"did you mean {fix}"):
+        assert not hlologic.load(DEMO).query(goal)

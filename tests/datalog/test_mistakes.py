@@ -98,6 +98,13 @@ def test_a_mistake_gets_its_place_cause_and_fix(text, place, cause, fix):
         ("r(i) :- opcode(i, _), operand(j, _, _).", "operand", "misspelt"),
         (".decl cheap(i: Instruction)", "cheap", "remove the `.decl`"),
         (".input r", "r", "write facts as clauses"),
+        ("r(i) :- opcode(i, all_reduce).", "all_reduce", 'quotes: "all-reduce"'),
+        ("// @check mine\n.decl s(i: Instruction)", "@check", "`///` lines"),
+        ("/** @check mine */ .decl s(i: Instruction)", "@check", "`///` lines"),
+        ("/// @check mine\nr(i) :- cheap(i).", "@check", "above the `.decl`"),
+        (".decl s(i: Instruction) r(i) :- s(i).", "s", "first rows"),
+        (".decl s(i: Instruction) s(i) :- s(o), operand(i, _, o).", "s", "first rows"),
+        (".decl costly(i: Instruction) r(i) :- costly(i).", "costly", "remove this `.decl`"),
     ],
 )
 def test_a_legal_but_doubtful_rule_gets_a_warning(text, place, fix):
@@ -112,6 +119,9 @@ def test_a_legal_but_doubtful_rule_gets_a_warning(text, place, fix):
         'r(i) :- opcode(i, "copy"); opcode(i, as("vendor-op", symbol)).',
         "r(i) :- cheap(i), costly(j), i < j.",
         "r(i) :- cheap(i), root(_, _).",
+        "r(i) :- opcode(i, add), operand(i, _, o), opcode(o, add).",
+        "/// @check mine\n.decl s(i: Instruction)\n// /// @check old",
+        "/// @parameter n 1\n.decl s(n: number) r(i) :- operand(i, n, _), s(n).",
     ],
 )
 def test_sound_rules_get_no_warning(text):
