@@ -12,10 +12,10 @@ Stretch = tuple[int, int]
 
 # `re` compiles these at their first use, which a clean file never comes to.
 _OPENING = r'''(?m)^[ \t]*+(```++|~~~++)[^\n`]*+$|R"(\w{0,16})\(|("""|\'\'\')\\?'''
-_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
+_TIME = r"\d\d:\d\d:\d++(?:[.,]\d++)?+"  # Until it is set up, Abseil writes 00:00 and the Unix time.
 _LOG_PREFIX = (
     rf"(?m)^(?:\d{{4}}-\d\d-\d\dT{_TIME}Z )?+"
-    rf"(?:[IWEF]\d{{4}} {_TIME}(?::\d++(?:\.\d++)?+)?+ ++(?:\d++ ++)?+|\d{{4}}-\d\d-\d\d {_TIME}: [IWEF] )"
+    rf"(?:[IWEF]\d{{4}} {_TIME} ++(?:\d++ ++)?+|\d{{4}}-\d\d-\d\d {_TIME}: [IWEF] )"
     r"[^\s\]]++\]"
 )
 _COLOUR = r"\x1b\[[0-9;]*+[mK]"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from hlologic.errors import HloError
@@ -12,6 +13,7 @@ from hlologic.inputs import dumps
 from hlologic.inputs.content import GZIP_MAGIC
 from hlologic.inputs.dumps import DumpFile, Form
 from hlologic.source import guess_encoding, plain_spaces
+from hlologic.wrapping import without_log_prefixes
 
 _HEAD = 1 << 14
 _HEADER = re.compile(r"^[ \t]*HloModule\s", re.MULTILINE)
@@ -34,20 +36,19 @@ def find_files(path: str | os.PathLike[str], *, every_stage: bool = False) -> li
     files: list[str] = []
     stablehlo: list[str] = []
     unreadable: list[OSError] = []
-    for folder, subfolders, names in os.walk(top, onerror=unreadable.append):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+    for folder, names in _walk(top, unreadable):
         for family in dumps.modules(names).values():
             held = (file.name for file in reversed(family) if _is_dumped_hlo(folder, file))
             chosen = list(held) if every_stage else filter(None, [next(held, None)])
             files += [os.path.join(folder, name) for name in chosen]
         for name in names:
             if not name.startswith(".") and not dumps.is_dump_file(name):
-                file, plain = os.path.join(folder, name), name.removesuffix(".gz")
+                file, plain = os.path.join(folder, name), name.lower().removesuffix(".gz")
                 if plain.endswith((".hlo", ".hlo.txt", ".hlo.pb")):
                     files.append(file)
                 elif plain.endswith((".mlir", ".stablehlo")):
                     stablehlo.append(file)
-                elif plain.endswith(".txt") and ((head := _head(file)) is None or _HEADER.search(head)):
+                elif plain.endswith(".txt") and _may_hold_hlo(file):
                     files.append(file)
     files += [error.filename for error in unreadable]  # Reading these reports the reason.
     # In a dump, StableHLO is a further copy of what the HLO files hold.
@@ -56,6 +57,25 @@ def find_files(path: str | os.PathLike[str], *, every_stage: bool = False) -> li
     if not files:
         raise HloError("the folder holds no HLO file", file=top, hint="name the files, if they are not *.hlo")
     return sorted(files)
+
+
+def _walk(top: str, unreadable: list[OSError]) -> Iterator[tuple[str, list[str]]]:
+    """Each folder once, with its files. Links are followed last, so that a folder keeps its own name."""
+    seen: set[str] = set()
+    tops = [top]
+    for start in tops:
+        for folder, subfolders, names in os.walk(start, onerror=unreadable.append):
+            real = os.path.realpath(folder)
+            subfolders[:] = [name for name in sorted(subfolders) if name[0] != "." and real not in seen]
+            tops += filter(os.path.islink, (os.path.join(folder, name) for name in subfolders))
+            if real not in seen:
+                seen.add(real)
+                yield folder, names
+
+
+def _may_hold_hlo(file: str) -> bool:
+    head = _head(file)
+    return head is None or _HEADER.search(without_log_prefixes(head)) is not None
 
 
 def pass_steps(folder: str | os.PathLike[str]) -> dict[str, list[Step]]:

@@ -1,7 +1,9 @@
 import gzip
 import importlib.util
 import io
+import os
 import pickle
+import subprocess
 import sys
 
 import pytest
@@ -73,6 +75,19 @@ def test_an_empty_final_form_is_reported_and_not_replaced(dump):
     final = dump / f"{F}.sm_8.0_gpu_after_optimizations.txt"
     final.write_text("")
     assert str(final) in inputs.find_files(dump)
+
+
+def test_a_folder_passes_over_no_module_that_is_linked_logged_or_in_capitals(tmp_path):
+    for name in ("top/real/a.hlo", "top/B.HLO", "elsewhere/c.hlo"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(TEXT)
+    top = tmp_path / "top"
+    (top / "log.txt").write_text(FORMS["log"][0](TEXT))
+    for link, target in (("job", "../elsewhere"), ("latest", "real"), ("real/up", "..")):
+        (top / link).symlink_to(target)
+    assert inputs.find_files(top) == [
+        str(top / name) for name in ("B.HLO", "job/c.hlo", "log.txt", "real/a.hlo")
+    ]
 
 
 def test_a_folder_without_hlo_is_an_error(tmp_path):
@@ -175,8 +190,8 @@ def test_jax_objects_and_protos():
         facts = Facts(inputs.read(program))
         assert facts.source(facts.opcodes.index("sine")) == (__file__, f.__code__.co_firstlineno + 1)
     proto = lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()
-    wrapped = b"\n" + bytes([len(proto) & 0x7F | 0x80, len(proto) >> 7]) + proto
-    for data in (proto, wrapped):
+    bytecode = jax.export.export(jax.jit(f))(1.0).mlir_module_serialized
+    for data in (proto, bytecode):
         assert "sine" in inputs.read(inputs.Content("f", data))[0].opcodes
     with pytest.raises(HloError, match="cannot read this as a binary HLO proto"):
         inputs.read(inputs.Content("f.pb", proto[:40]))
@@ -188,3 +203,17 @@ def test_stablehlo_as_people_have_it(form):
     wrap, above = FORMS[form]
     facts = Facts(inputs.read(inputs.Content("f.txt", wrap(STABLEHLO + "\n").encode())))
     assert facts.source(facts.opcodes.index("cosine")) == ("f.txt", 3 + above)
+
+
+@pytest.mark.jax
+def test_a_real_dump_with_protos_and_a_snapshot(tmp_path):
+    flags = (
+        f"--xla_dump_to={tmp_path} --xla_dump_hlo_as_text --xla_dump_hlo_as_proto --xla_dump_hlo_snapshots"
+    )
+    program = "import jax, numpy; jax.jit(jax.lax.sin)(numpy.ones(4)).block_until_ready()"
+    subprocess.run([sys.executable, "-c", program], env={**os.environ, "XLA_FLAGS": flags}, check=True)
+    [final] = inputs.find_files(tmp_path)
+    assert final.endswith(".jit_sin.cpu_after_optimizations.txt")
+    for pattern in ("*after_optimizations.txt", "*after_optimizations.hlo.pb", "*snapshot*.pb"):
+        [module] = inputs.read(*tmp_path.glob(pattern))
+        assert (inputs.stage(module), "sine" in module.opcodes) == ("scheduled", True)
