@@ -14,7 +14,8 @@ _INSTRUCTION = re.compile(
     rf"\((%?+)((?:[^()]++|{IN_PARENTHESES})*+)\)"
 )
 # Only the result is read: a computation's parameters are what its instructions say.
-_SIGNATURE = rf"\((?:[^)\n]++|\)(?!\s*+(?:->|\{{)))*+\)\s*+->\s*+({SHAPE})"
+PARAMETERS = rf"\((?:%?+{NAME}: {SHAPE}(?:, (?!\))|(?=\))))*+\)"
+_SIGNATURE = rf"{PARAMETERS}\s*+->\s*+({SHAPE})"
 COMPUTATION = re.compile(rf"(ENTRY\s++)?+%?+({NAME})\s*+(?:{_SIGNATURE}\s*+)?+\{{")
 
 _OPERAND = re.compile(rf"{GAP}({SHAPE})?+\s*+%?+({NAME}){GAP}(?:(,)|\Z)")

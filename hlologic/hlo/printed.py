@@ -27,7 +27,7 @@ _LINE = re.compile(
 )
 _OPCODE = re.compile(r"[a-z][a-z0-9\-]*+")
 _COMPUTATION = re.compile(
-    rf"(ENTRY |)%?({NAME}) (?:(?:\([^()\n]*+\)|{IN_PARENTHESES}) -> ([^ (][^ ]*+|{IN_PARENTHESES}) |)\{{\s*+(?!/)"
+    rf"(ENTRY |)%?({NAME}) (?:{heads.PARAMETERS} -> ([^ (][^ ]*+|{IN_PARENTHESES}) |)\{{\s*+(?!/)"
 )
 _INDEX_COMMENT = re.compile(r", /\*index=[0-9]++\*/")
 _SMALL_NUMBERS = {str(number): number for number in range(1024)}

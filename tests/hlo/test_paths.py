@@ -93,3 +93,8 @@ def test_plain_text(case):
 @given(modules([" "] * 6 + ODD_GAPS))
 def test_text_with_odd_spacing_and_comments(case):
     check(*case)
+
+
+def test_a_comment_inside_a_layout():
+    text = "ENTRY e {\n  a = f32[2,3]{0, // 7}\n1} op()\n}\n"
+    check(text, [("a", array("f32", [2, 3], Layout((0, 1)), []), (), {})])
