@@ -8,6 +8,15 @@ from hlologic import hlo
 from hlologic.errors import HloError
 
 CLEAN = (Path(__file__).parent / "attributes.hlo").read_text()
+SHORT = """HloModule m, is_scheduled=true
+%f (a: f32[]) -> f32[] {
+  ROOT %a = f32[] parameter(0), metadata={op_name="ENTRY"}
+}
+ENTRY %e {
+  %x = f32[] constant(1)
+  ROOT %y = f32[] call(%x), to_apply=%f
+}
+"""
 
 
 def prefixed(prefix):
@@ -71,10 +80,11 @@ def test_an_error_keeps_its_line(form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("cut", ["ENTRY", "  %moved", "%sum (a"])
-def test_a_truncated_module_is_never_silent(form, cut):
-    (result,) = hlo.read_each(FORMS[form][0](CLEAN[: CLEAN.index(cut)]))
-    assert isinstance(result, HloError) or result.warnings
+def test_no_prefix_of_a_module_is_silent(form):
+    text = FORMS[form][0](SHORT)
+    for size in range(text.index("}", text.index("call(")) + 1):
+        (result,) = hlo.read_each(text[:size])
+        assert isinstance(result, HloError) or result.warnings, text[:size]
 
 
 def test_a_log_or_a_page_can_hold_several_modules():
