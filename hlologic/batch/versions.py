@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 
 import hlologic
@@ -25,6 +26,9 @@ def code_version() -> str:
     files = sorted(
         path for path in Path(hlologic.__file__).parent.rglob("*") if path.suffix in (".py", ".lark")
     )
+    # jaxlib writes the HLO of StableHLO and of protos, and another release may write it differently.
+    if (jaxlib := find_spec("jaxlib")) and jaxlib.origin:
+        files.append(Path(jaxlib.origin))
     return repr(
         [(path.name, status.st_size, status.st_mtime_ns) for path in files for status in [path.stat()]]
     )

@@ -1,11 +1,12 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from hlologic import batch
-from hlologic.batch import cache, sweep
+from hlologic.batch import cache, sweep, versions
 from tests.batch import hazards
 from tests.cli.running import run
 from tests.cli.samples import IDLE, IDLE_COPY, unrolled
@@ -60,6 +61,26 @@ def test_the_version_is_in_the_key(analysed, monkeypatch):
     monkeypatch.setattr(cache, "code_version", lambda: "next")
     check()
     assert len(analysed()) == 12
+
+
+def test_another_jaxlib_is_another_version(monkeypatch):
+    before = cache.code_version.__wrapped__()
+    Path("jaxlib.py").touch()
+    monkeypatch.setattr(versions, "find_spec", lambda name: SimpleNamespace(origin=f"{name}.py"))
+    assert cache.code_version.__wrapped__() != before
+
+
+def test_a_name_and_its_neighbours_are_in_the_key():
+    def stages():
+        results = batch.check("dump", select="*", jobs=1, cache="cache")
+        return {
+            skip.reason.split()[-1] for result in results for skip in result.skipped if "_0001" in skip.file
+        }
+
+    Path("dump/module_0001.f.0007.fusion.after_a.before_b.txt").write_text(unrolled(1))
+    assert stages() == {"unoptimized"}
+    Path("dump/module_0001.f.0003.layouts.after_layout-assignment.before_a.txt").write_text(unrolled(1))
+    assert stages() == {"optimized"}
 
 
 @pytest.mark.parametrize("directive", [".include", "#include"])
