@@ -14,8 +14,10 @@ from hlologic.api.handles import HANDLES, Handle, Instruction
 from hlologic.api.ruleset import warn
 from hlologic.datalog.compiled import doc_tags, has_tag
 from hlologic.datalog.core import Atom, Const, Goal, Rule
-from hlologic.datalog.values import Value
+from hlologic.datalog.python_values import map_opaque
+from hlologic.datalog.values import Record, Value
 from hlologic.engine import provenance
+from hlologic.engine.provenance.spelling import written_value
 from hlologic.errors import RuleError
 from hlologic.lint.terminal import Style, printable
 
@@ -121,6 +123,9 @@ class _Hlo:
         self._library_files = set(library.rule_files())
 
     def name_of(self, type_: str, value: Value) -> str | None:
+        types, branches = self._compiled.types, self._compiled.branches
+        if isinstance(value, Record) and type_ in types:
+            return written_value(map_opaque(value, type_, types, branches, self._context.wrap))
         return self._context.places.spell(type_, value) if type_ in HANDLES else None
 
     def anchor(self, relation: str, pattern: Mapping[int, Value]) -> provenance.Anchor | None:

@@ -238,3 +238,10 @@ def test_a_far_pair_in_a_real_model_computes_no_relation(shared):
     assert text.startswith("reachable(reshape.9257, add.5649), in 105 steps")
     assert len(text.splitlines()) == 20
     assert not db._context.engine._is_ready("dependency")
+
+
+def test_instructions_in_a_record_are_named():
+    db = hlologic.loads("HloModule m\nENTRY e { x = f32[] parameter(0) }").with_rules(
+        ".type P = [i: Instruction, op: symbol] .decl r(p: P) r([i, op]) :- opcode(i, op)."
+    )
+    assert str(db.why("r(p)")).startswith('r([x, "parameter"])')

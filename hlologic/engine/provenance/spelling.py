@@ -57,7 +57,7 @@ class Speller:
         self._name_of = name_of
 
     def value(self, type_: str, value: Value) -> str:
-        return value if isinstance(value, _Text) else self._name_of(type_, value) or _literal(value)
+        return value if isinstance(value, _Text) else self._name_of(type_, value) or written_value(value)
 
     def row(self, name: str, pattern: Mapping[int, Value]) -> str:
         columns = enumerate(self._relations[name].columns)
@@ -171,7 +171,7 @@ def _record(branch: str, fields: Sequence[str]) -> str:
     return f"${branch}({', '.join(fields)})" if fields else f"${branch}"
 
 
-def _literal(value: Value, depth: int = 0) -> str:
+def written_value(value: Value, depth: int = 0) -> str:
     if isinstance(value, str):
         return f'"{value[:_LONGEST_SYMBOL].translate(_ESCAPES)}{"..." * (len(value) > _LONGEST_SYMBOL)}"'
     if isinstance(value, int) and value.bit_length() > _LARGEST_BITS:
@@ -180,4 +180,4 @@ def _literal(value: Value, depth: int = 0) -> str:
         return f"{value:.9g}" if isinstance(value, float) and not value.is_integer() else str(value)
     if value is NIL or depth == _DEEPEST_RECORD:
         return "nil" if value is NIL else "..."
-    return _record(value.branch, [_literal(field, depth + 1) for field in value.fields])
+    return _record(value.branch, [written_value(field, depth + 1) for field in value.fields])
