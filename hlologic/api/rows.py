@@ -176,7 +176,7 @@ class Rows(Set[Any]):
 
     def to_pandas(self) -> Any:
         """A DataFrame of plain values, in which an instruction is `computation/name`."""
-        return tables.to_pandas(self.columns, self._plain())
+        return tables.to_pandas(plain_columns(self._columns, bool(self._context)), self._plain())
 
     def to_arrow(self) -> Any:
         """A pyarrow Table of plain values, in which an instruction is `computation/name`."""

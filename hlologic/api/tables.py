@@ -67,7 +67,7 @@ def text_table(names: Sequence[str], rows: Iterable[Row]) -> str:
 
 
 def _cell(value: object) -> str:
-    text = spell(value) if isinstance(value, float) else str(value) or '""'
+    text = value or '""' if isinstance(value, str) else spell(value)
     return text if text.isprintable() else printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
@@ -75,14 +75,18 @@ def html_table(names: Sequence[str], rows: Iterable[Row], caption: str) -> str:
     from html import escape
 
     def line(tag: str, values: Iterable[object]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(str(value))}</{tag}>' for value in values)}</tr>"
+        return f"<tr>{''.join(f'<{tag}>{escape(spell(value))}</{tag}>' for value in values)}</tr>"
 
     body = "".join(line("td", row) for row in rows)
     return f"<table><thead>{line('th', names)}</thead><tbody>{body}</tbody></table><p>{escape(caption)}</p>"
 
 
-def to_pandas(names: Sequence[str], rows: Iterable[Row]) -> Any:
-    return optional("pandas", "pandas").DataFrame(list(rows), columns=list(names))
+def to_pandas(columns: Sequence[Column], rows: Iterable[Row]) -> Any:
+    frame = optional("pandas", "pandas").DataFrame(list(rows), columns=[column.name for column in columns])
+    if len(frame):
+        return frame
+    # With no value to go by, pandas would make each column one of objects, and so any that it is joined to.
+    return frame.astype({c.name: {"symbol": str, "float": "float64"}.get(c.kind, "int64") for c in columns})
 
 
 def _needs_decimal(values: Sequence[int]) -> bool:

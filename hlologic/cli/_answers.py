@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from hlologic.api.tables import TextTable
@@ -131,7 +132,8 @@ class CsvAnswers(Tabular):
     def begin(self, columns: Sequence[Column]) -> None:
         import csv
 
-        self._writer = csv.writer(self._out, lineterminator="\n")
+        # The writer quotes only the line ends that it would write itself, so it writes both and one is cut.
+        self._writer = csv.writer(SimpleNamespace(write=lambda line: self._out.write(f"{line[:-2]}\n")))
         self._writer.writerow(column.name for column in columns)
 
     def write(self, rows: Iterable[Row]) -> None:

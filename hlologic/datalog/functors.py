@@ -33,6 +33,15 @@ def signed(x: int) -> int:
     return ((x + _SIGN) & MASK) - _SIGN
 
 
+def decimal_text(number: int) -> str:
+    try:
+        return str(number)
+    except ValueError:  # Python refuses to print more than 4,300 digits of an int.
+        from decimal import Decimal
+
+        return f"{Decimal(number):f}"
+
+
 def _divide(a: int, b: int) -> int:
     if not b:
         raise ZeroDivisionError("division by zero")
@@ -179,7 +188,7 @@ _FALLIBLE: dict[str, Callable[..., Value]] = {
     "^": _power,
     "cat": _cat,
     "match": lambda pattern, text: 1 if compile_pattern(pattern).fullmatch(text) else 0,
-    "to_string": str,
+    "to_string": decimal_text,
     "to_number.symbol": _to_number,
     "to_number.float": _truncate,
     "to_unsigned.symbol": lambda a: _to_number(a) & MASK,

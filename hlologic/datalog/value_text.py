@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from hlologic.datalog.compiled import Compiled
 from hlologic.datalog.core import Column
-from hlologic.datalog.functors import MASK, read_float
+from hlologic.datalog.functors import MASK, decimal_text, read_float
 from hlologic.datalog.hints import written
 from hlologic.datalog.limits import MAX_DIGITS
 from hlologic.datalog.values import NIL, Record, Value, record
@@ -112,19 +112,10 @@ def spell(value: Value, symbol: Callable[[str], str] = str) -> str:
         if isinstance(value, str):
             parts.append(symbol(value))
         elif not isinstance(value, Record):
-            parts.append(f"{value:.9g}" if isinstance(value, float) else _digits(value))
+            parts.append(f"{value:.9g}" if isinstance(value, float) else decimal_text(value))
         elif value is NIL or (value.branch and not value.fields):
             parts.append("nil" if value is NIL else f"${value.branch}")
         else:
             parts.append(f"${value.branch}(" if value.branch else "[")
             nest.append((enumerate(value.fields), ")" if value.branch else "]"))
     return "".join(parts)
-
-
-def _digits(number: int) -> str:
-    try:
-        return str(number)
-    except ValueError:  # Python refuses to print more than 4,300 digits of an int.
-        from decimal import Decimal
-
-        return f"{Decimal(number):f}"

@@ -179,3 +179,14 @@ def test_a_functor_takes_and_gives_handles(engine):
     assert mine.why('next("exp", "add")')
     with pytest.raises(hlologic.RuleError, match="expected Instruction"):
         db.with_rules(rules, functors={"last_user": lambda i: 10**6})["next"]
+
+
+def test_an_integer_of_any_length_prints(demo):
+    rows = demo.query("x = 10 ^ 5000, s = to_string(x)")
+    assert repr(rows).count("1" + "0" * 5000) == rows._repr_html_().count("1" + "0" * 5000) == 2
+
+
+def test_an_empty_frame_has_the_types_of_a_full_one(demo):
+    pytest.importorskip("pandas")
+    empty, full = (demo.query(f"trip_count(w, n), n > {n}, x = 0.5").to_pandas() for n in (99, 0))
+    assert (len(empty), list(empty.dtypes)) == (0, list(full.dtypes))

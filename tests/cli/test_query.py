@@ -127,3 +127,7 @@ def test_parquet_has_the_file_and_exact_numbers(monkeypatch):
 
 def test_parquet_needs_a_file():
     assert "-o FILE" in run("query", "clean.hlo", "opcode(i, op)", "--format", "parquet").err
+
+
+def test_csv_quotes_a_carriage_return():
+    assert run("query", DEMO, r'x = "a\rb", y = 1', "--format", "csv").out == 'x,y\n"a\rb",1\n'
