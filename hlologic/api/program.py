@@ -144,6 +144,8 @@ def _table_rows(given: Any, relation: Relation) -> Iterable[Any]:
     declared = [column.name for column in relation.columns]
     if hasattr(given, "itertuples") or hasattr(given, "to_pydict"):  # pandas, Arrow
         labels = list(given.column_names if hasattr(given, "to_pydict") else given.columns)
+        if not labels and not len(given):  # What a table made from no rows looks like.
+            return []
         if set(declared) <= set(labels):
             places = [labels.index(name) for name in declared]
         elif len(labels) == len(declared) and all(

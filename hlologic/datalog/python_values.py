@@ -155,7 +155,7 @@ def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -
     checked = []
     for number, row in enumerate(rows):
         try:
-            values = row if isinstance(row, tuple | list) else [row]
+            values = _values(row, columns)
             if len(values) != len(columns):
                 raise ValueError(f"{_brief(row)} is not a tuple of {plural(len(columns), 'value')}")
             checked.append(
@@ -166,6 +166,15 @@ def checked_rows(given: Iterable[Any], relation: Relation, compiled: Compiled) -
                 RuleError, f"row {number} of the facts for `{relation.name}`: {error}"
             ) from None
     return list(dict.fromkeys(checked))
+
+
+def _values(row: Any, columns: Sequence[Column]) -> Sequence[Any]:
+    if isinstance(row, Mapping):
+        if missing := [column.name for column in columns if column.name not in row]:
+            raise ValueError(f"{_brief(row)} has no `{missing[0]}`")
+        return [row[column.name] for column in columns]
+    row = row.tolist() if hasattr(row, "tolist") else row  # NumPy, pandas
+    return row if isinstance(row, tuple | list) else [row]
 
 
 def _cell(value: Any, column: Column, compiled: Compiled) -> Value:

@@ -106,3 +106,12 @@ def test_a_pickled_program_needs_no_file(tmp_path):
     data = pickle.dumps(Program(tmp_path / "main.dl", functors={"f": abs}))
     (tmp_path / "paths.dl").unlink()
     assert pickle.loads(data).run(edge=[(1, 2)])["path"] == EXPECTED
+
+
+def test_rows_may_be_dicts_or_arrays_and_a_table_may_be_blank():
+    pandas, numpy = pytest.importorskip("pandas"), pytest.importorskip("numpy")
+    program = Program(PATHS)
+    assert program.run(edge=[{"b": 2, "a": 1, "note": ""}, numpy.array([2, 3])])["path"] == EXPECTED
+    assert not program.run(edge=pandas.DataFrame([]))["path"]
+    with pytest.raises(RuleError, match="has no `b`"):
+        program.run(edge=[{"a": 1}])
