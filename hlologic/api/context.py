@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from hlologic import datalog
 from hlologic.api.handles import HANDLES, Handle
 from hlologic.api.rows import ListedRows, Rows, Store
-from hlologic.api.ruleset import Ruleset
+from hlologic.api.ruleset import Ruleset, checked_limits
 from hlologic.datalog.compiled import Compiled
 from hlologic.datalog.core import CheckedProgram, Column, Goal
 from hlologic.datalog.hints import did_you_mean
@@ -49,7 +49,7 @@ class Context:
         self.facts = facts
         self.modules = facts.modules
         self.engine_name = engine_name
-        self.limits = limits or Limits()
+        self.limits = checked_limits(limits)
         self.places = Places(facts)
         self._ruleset = ruleset
         self._engine_class = engine_class(engine_name)
@@ -165,6 +165,8 @@ class Context:
         if found:
             choices = ", ".join(dict.fromkeys(f"`{self._full_name(type_, n)}`" for n in found[:5]))
             hint = f"write it in full, or pass a handle: {choices}{', ...' if len(found) > 5 else ''}"
+            if "," not in choices:
+                hint = "their modules have the same name too, so pass a handle from a row"
             raise RuleError(f"{len(found):,} {noun}s are called `{given}`", hint=hint)
         if isinstance(given, str):
             hint = did_you_mean(given.rpartition("/")[2], self._names(type_)[:20_000])  # type: ignore[assignment]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from hlologic import hlo
@@ -88,13 +88,16 @@ class Database:
                     classes[first].add(Instruction(context, member))
         return [frozenset(members) for members in classes.values()]
 
-    def with_rules(self, *rules: Rules | Logic, functors: Functors | None = None) -> Database:
+    def with_rules(
+        self, *rules: Rules | Sequence[Rules] | Logic, functors: Functors | None = None
+    ) -> Database:
         """Add rules: a string is text, a `Path` is a file or a folder, and a `Logic` holds pyDatalog's clauses.
 
         `functors` gives the Python function for each `.functor` that they declare.
         """
-        logics = [item for item in rules if type(item).__module__ == "pyDatalog.Logic"]
-        sources = rule_sources(item for item in rules if item not in logics)
+        items = [item for given in rules for item in (given if isinstance(given, list | tuple) else [given])]
+        logics = [item for item in items if type(item).__module__ == "pyDatalog.Logic"]
+        sources = rule_sources(item for item in items if item not in logics)
         if logics:
             from hlologic.pydatalog import translate
 

@@ -33,6 +33,8 @@ def loads(*texts: str, group: bool = False, engine: str = "native", limits: Limi
             raise TypeError(
                 f"loads() takes text, not {type(text).__name__}; load() takes paths and JAX programs"
             )
+        if "{" not in text and os.path.exists(text):
+            raise HloError("expected HLO text, but this is a path", hint="to read a file, use hlologic.load")
     names = ["<string>"] if len(texts) == 1 else [f"<string {n}>" for n in range(len(texts))]
     return _joined(list(map(inputs.read_text, texts, names)), group, engine, limits)
 

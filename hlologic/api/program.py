@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any
 
 from hlologic.api.rows import Rows
+from hlologic.api.ruleset import checked_limits
 from hlologic.datalog import Compiled, RuleSource, compile_goal, compile_program, read_rules
 from hlologic.datalog.core import Relation
 from hlologic.datalog.fact_files import fact_source, parse_facts
@@ -39,7 +40,7 @@ class Program:
         parts = [rules] if isinstance(rules, str | os.PathLike) else rules
         self._sources, self._functors = [_source(part) for part in parts], functors
         self._compiled = compile_program(self._sources, functors=functors)
-        self._limits = limits or Limits()
+        self._limits = checked_limits(limits)
         _warn(self._compiled.warnings)
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from hlologic import datalog, library
 from hlologic.datalog.compiled import Compiled, RuleSource
 from hlologic.datalog.hints import did_you_mean
 from hlologic.datalog.values import Value
+from hlologic.engine import Limits
 from hlologic.errors import RuleError
 from hlologic.lint.catalog import Check, Parameter, parameter_values, read_catalog
 
@@ -96,6 +97,8 @@ class Ruleset:
 
     def key(self, name: str) -> str:
         """The key in the program of a relation that users can name."""
+        if not isinstance(name, str):
+            raise TypeError(f"a relation is named by a str, not {type(name).__name__}")
         key = self.compiled.names.get(name)
         if key is None:
             hint = did_you_mean(name, self.compiled.names, "`hlologic schema` lists the relations")
@@ -144,6 +147,19 @@ def _rule_files(path: str) -> list[str]:
     if not files:
         raise RuleError("the folder has no .dl files", file=path)
     return sorted(files)
+
+
+def checked_limits(limits: Limits | None) -> Limits:
+    """A wrong type would otherwise fail deep inside some later question."""
+    if limits is None:
+        return Limits()
+    if not isinstance(limits, Limits) or not all(
+        hasattr(each, "__float__") for each in limits if each is not None
+    ):
+        raise TypeError(
+            f"`limits` is a Limits of numbers or None, such as Limits(seconds=10), not {limits!r}"
+        )
+    return limits
 
 
 def warn(doubts: Iterable[RuleError], stacklevel: int = 2) -> None:

@@ -58,6 +58,8 @@ def compile_program(
     `@internal`, and can add clauses only to what is `@extensible`. `includes`, from an earlier result,
     stands in for the disk.
     """
+    if not isinstance(functors, Mapping | None):
+        raise TypeError(f"`functors` maps names to functions, and cannot be a {type(functors).__name__}")
     reader = Reader(include_dirs, macros or {}, includes)
     streams = [reader.tokens(source) for source in sources]
     items = instantiate([item for stream in streams for item in parse_program(stream)])

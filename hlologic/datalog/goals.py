@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -41,7 +42,7 @@ def compile_goal(
     `bindings` gives values to variables. `resolve` turns a binding or a string that stands for a value of an
     opaque type into its id. Warnings are appended to `warnings`.
     """
-    tree, first = parse_goal(normalize(text), file)
+    tree, first = _parsed(compiled, text, file)
     span, scope, serials = first.span, Scope(compiled), count(1)
     bindings = bindings or {}
     everywhere = _first_uses([tree], into_aggregates=True)
@@ -83,6 +84,24 @@ def compile_goal(
     if warnings is not None:
         warnings += scope.warnings.values()
     return Goal(tuple(columns.values()), bodies, span)
+
+
+def _parsed(compiled: Compiled, text: str, file: str) -> tuple[s.Disjunction, s.Token]:
+    if not isinstance(text, str):
+        raise TypeError(f"a goal is a str, not {type(text).__name__}")
+    try:
+        return parse_goal(normalize(text), file)
+    except RuleError as error:
+        word = text.strip()
+        if relation := compiled.program.relations.get(compiled.names.get(word, "")):
+            error.hint = (
+                f"give its arguments: `{word}({', '.join(column.name for column in relation.columns)})`"
+            )
+        elif word.startswith("?-") or word.endswith("?"):
+            error.hint = "write a goal without `?-` or `?`"
+        elif os.path.exists(word):
+            error.hint = "this is a path; the goal comes after the paths"
+        raise
 
 
 def _first_uses(nodes: Sequence[s.Node], *, into_aggregates: bool) -> dict[str, s.Variable]:

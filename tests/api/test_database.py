@@ -228,3 +228,24 @@ def test_a_database_is_freed():
 def test_a_value_copied_from_hlo_with_its_punctuation_gets_a_warning(goal, fix):
     with pytest.warns(UserWarning, match=f"did you mean {fix}"):
         assert not hlologic.load(DEMO).query(goal)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda db: db[0], "named by a str"),
+        (lambda db: db.query(None), "a goal is a str"),
+        (lambda db: db.with_rules(".functor f(): number", functors=[int]), "maps names to functions"),
+        (lambda db: hlologic.load(DEMO, limits={"rows": 3}), "Limits of numbers"),
+        (lambda db: hlologic.Program("", limits=hlologic.Limits(rows="3")), "Limits of numbers"),
+        (lambda db: hlologic.loads(str(DEMO)), "use hlologic.load"),
+        (lambda db: hlologic.load(DEMO, DEMO).instruction("add"), "pass a handle from a row"),
+    ],
+)
+def test_a_wrong_argument_is_named_at_once(call, cause):
+    with pytest.raises((TypeError, hlologic.HlologicError), match=cause):
+        call(hlologic.load(DEMO))
+
+
+def test_rules_may_come_in_a_list_as_for_a_program():
+    assert hlologic.load(DEMO).with_rules([".decl r(n: number)", "r(1)."])["r"] == {1}

@@ -79,3 +79,19 @@ def test_a_goal_gets_warnings():
     compile_goal(LIBRARY, 'opcode(i, "all_reduce")', warnings=warnings)
     compile_goal(LIBRARY, "opcode(i, op), opcode(j, op)", {"op": "Add"}, warnings=warnings)
     assert [warning.hint for warning in warnings] == ['did you mean "all-reduce"?', 'did you mean "add"?']
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("operand", "`operand(i, k, o)`"),
+        ("?- cheap(i).", "without `?-`"),
+        ("cheap(i)?", "or `?`"),
+        (__file__, "a path"),
+    ],
+    ids=range(4),
+)
+def test_what_people_write_in_the_place_of_a_goal(text, fix):
+    with pytest.raises(RuleError) as caught:
+        ask(text)
+    assert fix in caught.value.hint
