@@ -20,7 +20,7 @@ _CLASSES = {
     "xdigit": "0-9A-Fa-f",
     **{letter: f"\\{letter}" for letter in "dsw"},
 }
-_PIECE = r"(?s)\\.|\[(\^?)((?:\[:\w++:\]|\\.|[^\]\\])*+)(\]?)|\{[0-9]++(?:,[0-9]*+)?\}|\{"
+_PIECE = r"(?s)\\.|\[(\^?)((?:\[:\w++:\]|\\.|[^\]\\])*+)(\]?)|\{[0-9]++(?:,[0-9]*+)?\}|[{.]"
 _MEMBER = r"(?s)\[:(\w++):\]|\\.|[\[&|~]|(?<=-)-"
 
 
@@ -39,7 +39,7 @@ def _piece(match: re.Match[str]) -> str:
     if match[0] == "{":  # Python would take it for a plain brace.
         raise ValueError(r"`{` starts no count; a brace is `\\{`")
     if members is None:
-        return match[0]
+        return r"[^\n\r]" if match[0] == "." else match[0]
     if not closed:
         raise ValueError("`[` is never closed")
     if not members:

@@ -283,3 +283,9 @@ def test_an_internal_instance_is_hidden():
         ".comp C { .decl r(n: number) }\n/// @internal\n.init c = C\n.init d = C", library=True
     )
     assert list(library.names) == ["d.r"]
+
+
+def test_a_dot_matches_no_line_end():
+    text = r""".decl s, r(x: symbol) s("a\rb"). s("a\nb"). s("a.b"). s("axb").
+        r(x) :- s(x), match("a.b", x), !match("a[.]b|a\\.b", x)."""
+    assert rows(text) == {"axb"}
