@@ -107,7 +107,10 @@ class _Fixpoint:
         return self._triggers[name]
 
     def _as_bit_rows(self) -> BitFixpoint | None:
-        if self._derived < _LEAST_ROWS_IN_A_ROUND * self._rounds:
+        is_early = self._rounds < 3 * (
+            len(self._stratum) - 1
+        )  # Some relations have yet to show what they are like.
+        if is_early or self._derived < _LEAST_ROWS_IN_A_ROUND * self._rounds:
             return None
         if self._layout is None or not self._layout.pays_for(self._stores):
             return None

@@ -120,6 +120,9 @@ def _bit_row_plans(
 
 
 def _as_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Plan], column: int) -> Store:
+    for clause, plan in zip(clauses, plans, strict=True):
+        if plan.row and _is_cross_product(clause):
+            _count_against_budget(context, clause, plan)
     store: BitStore
     if _should_stay_virtual(context, clauses, plans):
         context.journal.note(
@@ -131,11 +134,6 @@ def _as_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Pl
         _fill(context, store, clauses, plans)
         if len(store) <= _SPARSE * len(store.rows) and not context.strategy.prefer_bits:
             return Table(store.arity, list(store))
-    for clause in filter(_is_cross_product, clauses):
-        # It is cheap to hold, but nothing could read it, and it is nearly always a slip.
-        size = len(store)
-        context.budget.blame(clause.relation, clause.span)
-        context.budget.foresee(size)
     return store
 
 
@@ -163,6 +161,15 @@ def _fill(context: Context, table: BitTable, clauses: Sequence[Clause], plans: S
         table.merge(piece for piece in pieces if not tick())
         context.budget.spend(len(table.rows))
         context.journal.meter(clause).add(started, len(table) - before)
+
+
+def _count_against_budget(context: Context, clause: Clause, plan: Plan) -> None:
+    """A cross product is cheap to hold as bit rows, but nothing could read a large one, and it is mostly a slip."""
+    run, rows = context.compile(clause, plan)(), 0
+    context.budget.blame(clause.relation, clause.span)
+    for _, row in run():
+        rows += row.bit_count()
+        context.budget.foresee(rows)
 
 
 def _is_cross_product(clause: Clause) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Var
@@ -76,8 +76,8 @@ def _whole_row_columns(clause: Clause, recursive: Collection[str]) -> Iterator[t
 
 def _rows_that_pay(store: Store, column: int) -> float:
     keys, values = store.distinct(other_columns(store.arity, column)), store.distinct((column,))
-    sample = [row[column] for row in islice(store, 200)]
-    is_numeric = all(type(value) is int and value >= 0 for value in sample)
-    width = min(max(sample), max(1 << 16, 64 * values)) if is_numeric else values
+    width = values
+    if type(next(iter(store))[column]) is int:
+        width = max(values, min(max(map(itemgetter(column), store)), max(1 << 16, 64 * values)))
     # A row takes about 800 bits of memory, and as much time as 4,000 bits.
     return float(keys * max(3, width / (4000 if keys * width < 1 << 31 else 800)))

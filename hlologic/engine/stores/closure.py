@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, compress, count, islice, repeat
+from itertools import accumulate, chain, compress, count, repeat
 from operator import ge, gt, itemgetter, le, lt, not_, sub
 from typing import NamedTuple
 
@@ -275,15 +275,20 @@ class Closure(BitStore):
         return self._length
 
     def _count_in_stripes(self) -> int:
-        """Count a few thousand ends at a time, keeping no rows."""
+        """Count as many ends at a time as are affordable, keeping no rows."""
+        paths = self._paths[self.column], self._paths[1 - self.column]
         ends, path = min(
-            ((self._starts(1 - c), self._paths[c]) for c in (0, 1)), key=lambda pair: len(pair[0])
+            (({*p.base.targets, *p.after.targets}, p) for p in paths), key=lambda pair: len(pair[0])
         )
-        remaining, total = iter(sorted(ends)), 0
-        while stripe := list(islice(remaining, max(64, _AFFORDABLE_BITS // self._width // 2))):
-            bits = [0] * self._width
-            for position, end in enumerate(stripe):
-                bits[end] = 1 << position
+        block_sizes, total = Counter(self._bases), 0
+        remaining = sorted(ends, reverse=True)
+        while remaining:
+            bits, taken, cost = [0] * self._width, Counter[int](), 0
+            while remaining and cost <= _AFFORDABLE_BITS // 2:
+                base = self._bases[remaining[-1]]
+                bits[remaining.pop()] = 1 << taken[base]
+                taken[base] += 1
+                cost += block_sizes[base]
             total += sum(map(int.bit_count, path.rows(bits)))
             self._budget.check()
         return total
