@@ -237,6 +237,51 @@ def test_a_bound_from_the_entry_through_an_outer_loop():
     assert changed_outside["trip_bound"] == {("steps", 4)}
 
 
+SECOND_LOOP = """
+test {{
+  state = (s32[], s32[]) parameter(0)
+  i = s32[] get-tuple-element(state), index=0
+  ten = s32[] constant(10)
+  ROOT more = pred[] compare(i, ten), direction=LT
+}}
+step {{
+  state = (s32[], s32[]) parameter(0)
+  i = s32[] get-tuple-element(state), index=0
+  kept = s32[] get-tuple-element(state), index=1
+  one = s32[] constant(1)
+  next = s32[] add(i, one)
+  ROOT result = (s32[], s32[]) tuple(next, kept)
+}}
+ENTRY main {{
+  n = s32[] parameter(0)
+  four = s32[] constant(4)
+  initial = (s32[], s32[]) tuple(four, four)
+  first = (s32[], s32[]) while(initial), condition=test, body=step
+  start = s32[] {start}
+  again = (s32[], s32[]) tuple(start, four)
+  ROOT second = (s32[], s32[]) while(again), condition=test, body=step
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("copy(n)", "an argument of the program"),
+        ("get-tuple-element(first), index=0", "starts where the loop"),
+    ],
+)
+def test_a_start_that_cannot_be_known_is_explained(start, cause):
+    db = hlologic.loads(SECOND_LOOP.format(start=start))
+    assert db["trip_bound"] == {("first", 6)}
+    assert cause in str(db.why('trip_count("second", n)'))
+
+
+def test_a_start_that_an_earlier_loop_leaves_alone():
+    db = hlologic.loads(SECOND_LOOP.format(start="get-tuple-element(first), index=1"))
+    assert db["trip_count"] == {("first", 6), ("second", 6)}
+
+
 def test_callers_must_agree():
     text = (FIXTURES / "loops/two_callers.hlo").read_text()
     db = hlologic.loads(text)
