@@ -131,6 +131,9 @@ def test_induction_variable_has_a_signed_step():
         ('{"knownTripCount":{"n":"7"}}', 7),
         (r'"{\"known_trip_count\":{\"n\":\"7\"}}"', 7),
         ('{"known_trip_count":{}}', 0),
+        ('{\n  "knownTripCount": { }\n}', 0),
+        (r'"{\"known_trip_count\":{}}"', 0),
+        ('{"other":{"known_trip_count":{}},"known_trip_count":{"n":"7"}}', 7),
     ],
 )
 def test_an_annotation_is_reported_and_never_believed(config, claimed):
