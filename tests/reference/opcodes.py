@@ -14,7 +14,7 @@ UNARY = TRANSCENDENTAL | words("""
     reduce-precision round-nearest-afz round-nearest-even sign
 """)
 BINARY = words("""
-    add and atan2 compare complex divide maximum minimum multiply or power remainder shift-left
+    add and atan2 compare complex divide maximum minimum mulhi multiply or power remainder shift-left
     shift-right-arithmetic shift-right-logical stochastic-convert subtract xor
 """)
 ELEMENTWISE = UNARY | BINARY | {"clamp", "select"}

@@ -33,7 +33,7 @@ TAKES = {
             "cbrt ceil complex erf floor is-finite reduce-precision round-nearest-afz round-nearest-even"
         ),
         "fc": TRANSCENDENTAL | words("atan2 real imag"),
-        "su": words("count-leading-zeros popcnt"),
+        "su": words("count-leading-zeros mulhi popcnt"),
         "sup": words("and not or xor"),
         "sfc": words("abs sign"),
         "sufc": words("""divide negate power remainder subtract shift-left shift-right-arithmetic

@@ -36,3 +36,11 @@ def test_opcode_classes():
     }
     assert named(db["async_pair"]) == {("start", "done")}
     assert named(db["has_side_effect"]) == {("noise",), ("drawn",), ("printed",)}
+
+
+def test_mulhi_is_elementwise():
+    db = hlologic.loads("""ENTRY main {
+      a = u32[2,2]{1,0} parameter(0)
+      ROOT high = u32[2,2]{0,1} mulhi(a, a)
+    }""")
+    assert named(db["layout_violation"]) == {("high", 0, "a"), ("high", 1, "a")}
