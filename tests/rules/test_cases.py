@@ -95,6 +95,7 @@ def test_threshold_is_a_parameter(check):
         ("exposed-collective", "start", "the reduce-scatter start (1 MiB)"),
         ("host-callback-in-loop", "ordered", "an unknown number of times, passing 64 B each time"),
         ("unconstrained-custom-call-layout", "in_a_tuple", "element 1 of operand 0 is f32[4,8]{0,1}"),
+        ("unconstrained-custom-call-layout", "started", "\n  the result is f32[8,4]{0,1}"),
     ],
 )
 def test_message(check, instruction, words):
