@@ -9,6 +9,13 @@ from typing import NamedTuple
 from tests.reference.dependencies import branch_number
 from tests.reference.opcodes import TRANSFERS
 
+SHARD_MAP_EDGES = (
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+)
+
 
 class Place(NamedTuple):
     module: int
@@ -60,8 +67,19 @@ class Group:
         self.holder[place] = place.module, c
         if instruction.opcode in TRANSFERS and attributes.get("is_host_transfer") != "true":
             self.transfers[channel][instruction.opcode].append(place)
-        elif instruction.opcode == "all-reduce" and attributes.get("use_global_device_ids") != "true":
+        elif instruction.opcode == "all-reduce" and not self._in_shard_map(place):
             self.all_reduces[channel].append(place)
+
+    def _in_shard_map(self, place):
+        attributes = self.instruction(place).attributes
+        if attributes.get("use_global_device_ids") != "true" or self.sharded_device(place) is not None:
+            return False
+        everything = self.modules[place.module].instruction_attributes
+        return (
+            len(self.modules) == 1
+            or attributes.get("replica_groups") == "{{0}}"
+            or any(other.get("custom_call_target", "").strip('"') in SHARD_MAP_EDGES for other in everything)
+        )
 
     def instruction(self, place):
         return self.modules[place.module].instruction(place.instruction)

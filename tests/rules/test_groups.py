@@ -103,6 +103,30 @@ def test_a_lone_member_may_use_several_devices_of_its_own():
     assert not db.check(select=GROUP_CHECKS)
 
 
+def reducing_member(name, groups):
+    return f"""HloModule {name}
+    sum {{
+      a = f32[] parameter(0)
+      b = f32[] parameter(1)
+      ROOT total = f32[] add(a, b)
+    }}
+    exchange {{
+      x = f32[] parameter(0)
+      ROOT y = f32[] all-reduce(x), channel_id=1, replica_groups={groups}, use_global_device_ids=true, to_apply=sum
+    }}
+    ENTRY main {{
+      x = f32[] parameter(0)
+      ROOT {name} = f32[] call(x), to_apply=exchange
+    }}"""
+
+
+@pytest.mark.parametrize(("groups", "sets"), [("{{0,1}}", [["left", "right"]]), ("{{0}}", [])])
+def test_all_reduces_with_global_device_ids_are_peers_in_a_group(groups, sets):
+    texts = [reducing_member(name, groups) for name in ("left", "right")]
+    assert sets_of(hlologic.loads(*texts)) == sets
+    compare(texts)
+
+
 @pytest.mark.jax
 def test_the_collectives_of_a_lowered_shard_map_are_not_peers():
     import jax
@@ -114,7 +138,9 @@ def test_the_collectives_of_a_lowered_shard_map_are_not_peers():
     mesh, spec = jax.sharding.AbstractMesh((2,), ("d",)), jax.sharding.PartitionSpec("d")
     argument = jax.ShapeDtypeStruct((4,), "float32", sharding=jax.sharding.NamedSharding(mesh, spec))
     traced = jax.jit(jax.shard_map(twice, mesh=mesh, in_specs=spec, out_specs=spec)).trace(argument)
-    db = hlologic.loads(traced.lower(lowering_platforms=("cpu",)).as_text("hlo"))
+    text = traced.lower(lowering_platforms=("cpu",)).as_text("hlo")
+    assert not hlologic.loads(text, text).check(select=GROUP_CHECKS)
+    db = hlologic.loads(text)
     assert len(db.query('opcode(i, "all-reduce"), channel(i, _)')) == 2
     assert not db.check(select=GROUP_CHECKS)
 
