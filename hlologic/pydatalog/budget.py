@@ -9,6 +9,8 @@ from hlologic.datalog.hints import written
 from hlologic.errors import HlologicError, LimitError
 from hlologic.source import Span
 
+_HINT = "pyDatalog is far slower than the native engine; if the work is meant, raise the `{}` limit"
+
 
 class Limits(Protocol):
     @property
@@ -33,16 +35,17 @@ class Budget:
 
     def spend(self) -> None:
         self._rows += 1
-        if self.limits is None:
-            return
-        hint = "pyDatalog is far slower than the native engine; if the work is meant, raise the `{}` limit"
-        if self.limits.rows is not None and self._rows > self.limits.rows:
+        rows = self.limits.rows if self.limits else None
+        if rows is not None and self._rows > rows:
+            raise self.error(LimitError, f"passed the limit of {rows:,} rows", _HINT.format("rows"))
+        self.check_time()
+
+    def check_time(self) -> None:
+        seconds = self.limits.seconds if self.limits else None
+        if seconds is not None and time.monotonic() - self._started > seconds:
             raise self.error(
-                LimitError, f"passed the limit of {self.limits.rows:,} rows", hint.format("rows")
+                LimitError, f"passed the time limit of {seconds:g} seconds", _HINT.format("seconds")
             )
-        if self.limits.seconds is not None and time.monotonic() - self._started > self.limits.seconds:
-            message = f"passed the time limit of {self.limits.seconds:g} seconds"
-            raise self.error(LimitError, message, hint.format("seconds"))
 
     def check_size(self, product: int) -> None:
         bits = self.limits and self.limits.integer_bits

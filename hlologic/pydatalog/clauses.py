@@ -56,7 +56,7 @@ class Translator:
                 calls.append(self._call(part, bound.keys()))
             bound.update(dict.fromkeys(names_bound_by(part)))
         head = [*map(Var, given), *outputs]
-        # pyDatalog cannot be interrupted, but it calls this for each answer.
+        # The budget on rows is spent here, once for each answer.
         calls.append((self._session.computed(len(head), 0, self._count_answer), head))
         name = self._session.predicate(len(head))
         self._session.add_rule((name, head), calls)

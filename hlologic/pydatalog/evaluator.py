@@ -36,7 +36,8 @@ class PyDatalogEngine:
     ) -> None:
         self.program = program
         self._facts = facts
-        self._setting = Setting(Session(), program.functors, Budget(limits), {})
+        budget = Budget(limits)
+        self._setting = Setting(Session(budget.check_time), program.functors, budget, {})
         self._cycles: dict[str, dict[str, Relation]] = {}
 
     def relation(self, name: str) -> Answers:

@@ -25,11 +25,26 @@ def _new_name() -> Predicate:
     return f"hlologic{next(_serials)}_"
 
 
+class _WatchedLogic(Logic):  # type: ignore[misc]
+    """pyDatalog has no hook in its loop of tasks, but it reads `Recursive` before it takes each one."""
+
+    @property
+    def Recursive(self) -> bool:
+        self.watch()
+        return bool(vars(self)["Recursive"])
+
+    @Recursive.setter
+    def Recursive(self, value: bool) -> None:
+        vars(self)["Recursive"] = value
+
+
 class Session:
     """A `Logic` of our own. In it every value is a small integer that stands for it, since pyDatalog would
     round floats, take `'True'` for a bool, and take 1 for 1.0."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch: Callable[[], object] = bool) -> None:
+        """`watch` is called all through a search, and may raise to stop it."""
+        self._watch = watch
         self._logic: Any = None
         self._codes: dict[tuple[type, Value], int] = {}
         self._values: list[Value] = []
@@ -44,6 +59,7 @@ class Session:
             return
         theirs, their_variables = Logic(True), getattr(pyParser.Thread_storage, "variables", set[str]())
         fresh = Logic()
+        fresh.__class__, fresh.watch = _WatchedLogic, self._watch
         self._logic = Logic.tl.logic = self._logic or fresh
         pyEngine.Python_resolvers.update(self._resolvers)
         self._is_open = True

@@ -148,6 +148,12 @@ def test_limits_stop_a_runaway(step, limits):
         engine(f".decl n(x: number)\nn(2). n({step}) :- n(x).", limits).relation("n")
 
 
+def test_the_time_limit_stops_a_join_that_gives_no_row():
+    rules = ".decl n, m(x: number, y: number) .decl r()\nr() :- n(a, x), n(b, y), n(c, z), n(d, w), x + y + z + w < 0."
+    with pytest.raises(LimitError, match="time limit"):
+        engine(rules, Limits(seconds=0.3), n=[(k, 0) for k in range(200)]).relation("r")
+
+
 def test_a_table_is_never_mistaken_for_a_function(monkeypatch):
     monkeypatch.setattr(session, "_serials", iter([4, 42]))
     own = session.Session()
