@@ -44,3 +44,11 @@ def test_mulhi_is_elementwise():
       ROOT high = u32[2,2]{0,1} mulhi(a, a)
     }""")
     assert named(db["layout_violation"]) == {("high", 0, "a"), ("high", 1, "a")}
+
+
+def test_an_asynchronous_custom_call_may_have_a_side_effect():
+    db = hlologic.loads("""ENTRY main {
+      start = ((), f32[], s32[]) custom-call-start(), custom_call_target="f", custom_call_has_side_effect=true
+      ROOT done = f32[] custom-call-done(start)
+    }""")
+    assert ("start",) in named(db["has_side_effect"])
