@@ -70,9 +70,9 @@ def test_a_slip_does_not_destroy_the_users_files(project, arguments):
     assert {path: path.read_text() for path in project.iterdir()} == before
 
 
-def test_the_manual_lists_every_command():
+def test_the_manual_links_every_command():
     manual = (ROOT / "docs" / "cli.md").read_text()
-    assert [name for name in command_names() if f"`{name} " not in manual] == []
+    assert [name for name in command_names() if f"[`{name} " not in manual] == []
 
 
 def test_flags_may_stand_between_paths_and_a_path_may_start_with_a_dash():
