@@ -1,7 +1,8 @@
 """Random programs that are well typed, safe, stratified and finite, with their facts.
 
-They cover every construct that reaches an engine. Half of their relations have a shape that engines treat
-specially (closures, dataflow, distances), bent a little to probe where the special treatment must stop.
+They cover every construct; `autoinc`, whose values are arbitrary, comes from `numbered`. Half of their
+relations have a shape that engines treat specially (closures, dataflow, distances), bent a little to probe
+where the special treatment must stop.
 """
 
 from typing import NamedTuple
@@ -47,6 +48,18 @@ def generate(rng, scale=1):
     return _Generator(rng, scale).case()
 
 
+def numbered(rng):
+    """A program whose last relation, `numbered`, is `matches` with one more column, from `autoinc`."""
+    generator, scope = _Generator(rng, 1), {}
+    case = generator.case()
+    body = generator.body(generator.complete, scope)
+    generator.declare("matches", scope.values())
+    generator.declare("numbered", [*scope.values(), N])
+    generator.rule(f"matches({', '.join(scope)})", *body)
+    generator.rule(f"numbered({', '.join([*scope, 'autoinc()'])})", *body)
+    return case
+
+
 class _Generator:
     def __init__(self, rng, scale):
         self.rng, self.scale = rng, scale
@@ -71,6 +84,7 @@ class _Generator:
             facts["e"] = {(a, b) for a, b in facts["e"] if a < b}
         shapes = [self.free] * 6 + [self.closure] * 4 + [self.dataflow] * 3
         shapes += [self.distance, self.generation, self.equivalence, self.best, self.choice, self.ordered]
+        shapes += [self.component, self.heads, self.ungrounded]
         for index in range(self.rng.randint(1, 4)):
             name = f"r{index}"
             self.complete |= self.pick(shapes)(name)
@@ -178,6 +192,7 @@ class _Generator:
             lambda: f"{self.known(kind, scope)} {self.pick(['=', '!='])} {self.computed(kind, scope)}",
             lambda: f'{self.pick(["", "!"])}{self.pick(["contains", "match"])}("a", {self.known(S, scope)})',
             lambda: f"{self.known(S, scope)} {sign} {self.known(S, scope)}",
+            lambda: f"ord({self.known(S, scope)}) {self.pick(['=', '!='])} ord({self.computed(S, scope)})",
         ]
         return self.pick(options)()
 
@@ -364,3 +379,29 @@ class _Generator:
         if self.chance(30):
             self.rule(f"{r}(1, 2)")
         return self.declare(r, (N, N), "order-by c0") | self.declare(other, (N, N), "order-by c0")
+
+    def component(self, r):
+        step = self.pick(["path(a, b), step(b, c)", "step(a, b), path(b, c)", "path(a, b), path(b, c)"])
+        own = f"{self.pick(['', '.override step'])} step(a, b) :- {self.edge('a', 'b')}."
+        self.declarations += [
+            f".comp Base_{r}<T> {{ .decl step(a: T, b: T) overridable .decl path(a: T, b: T)",
+            f"step(a, b) :- f(a, b). path(a, b) :- step(a, b). path(a, c) :- {step}. }}",
+            f".comp Own_{r} : Base_{r}<number> {{ {own} }}",
+            f".init {r}b = Base_{r}<number> .init {r}c = Own_{r}",
+        ]
+        self.rule(f"{r}b.step(a, b)", self.edge("a", "b"), self.bend("ab"))
+        self.rule(f"{r}(a, b)", f"{r}c.path(a, b)", f"{self.pick(['', '!'])}{r}b.path(b, a)")
+        return self.declare(r, (N, N)) | {f"{r}b.path": (N, N), f"{r}c.path": (N, N)}
+
+    def heads(self, r):
+        self.rule(f"{r}(a, b), {r}b(b)", self.edge("a", "b"), self.bend("ab"))
+        self.rule(f"{r}b(c), {r}(c, a), {r}(a, c)", f"{r}(a, b)", f"{r}b(b)", self.edge("b", "c"))
+        return self.declare(r, (N, N)) | self.declare(f"{r}b", (N,))
+
+    def ungrounded(self, r):
+        self.declare(f"{r}b", (N, N), "inline")
+        for _ in range(self.rng.randint(1, 2)):
+            self.rule(f"{r}b(p, q)", f"p {self.pick(SIGNS)} q + 1", self.bend("pq", 70))
+        use = f"{self.pick(['', '!'])}{r}b({self.pick(['a, b', 'b, a', 'a, a', 'a + 1, 2'])})"
+        self.rule(f"{r}(a, b)", self.edge("a", "b"), use)
+        return self.declare(r, (N, N))
