@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, InvalidStateError
 from contextlib import suppress
@@ -38,7 +39,10 @@ class Cluster(Executor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
         if self._client.status != "running":
             raise self._lost.with_traceback(None)
-        future: Future[Any] = self._executor.submit(function, *args, **keywords)
+        with warnings.catch_warnings():
+            # Dask advises loading large data on the workers, but they need not share our disk.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            future: Future[Any] = self._executor.submit(function, *args, **keywords)
         self._under_way.add(future)
         future.add_done_callback(self._under_way.discard)
         return future

@@ -46,6 +46,12 @@ def test_a_cluster_prints_what_one_process_does(address, command):
     assert run(*command, "--format", "json", "--no-cache", "--scheduler", address) == alone
 
 
+def test_a_large_file_travels_without_a_warning(address, recwarn):
+    Path("large.hlo").write_text(Path("clean.hlo").read_text() + "// padding\n" * 1_000_000)
+    assert run("query", "large.hlo", "root(c, i)", "--count", "--scheduler", address) == (0, "1\n", "")
+    assert [caught for caught in recwarn if "large graph" in str(caught.message)] == []
+
+
 def test_a_lost_scheduler_fails_each_file_by_name():
     with distributed.LocalCluster(**NO_WORKERS) as cluster, Cluster(cluster.scheduler_address) as executor:
         # With no worker the work stays under way until the scheduler goes.
