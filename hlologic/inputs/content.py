@@ -14,6 +14,12 @@ from hlologic.inputs import dumps
 
 STANDARD_INPUT = "<stdin>"
 GZIP_MAGIC = b"\x1f\x8b"
+_PACKED: dict[str, tuple[int, bytes | tuple[bytes, ...]]] = {
+    "zip": (0, b"PK\x03\x04"),
+    "tar": (257, (b"ustar\0", b"ustar  \0")),
+    "zstd": (0, b"\x28\xb5\x2f\xfd"),
+    "xz": (0, b"\xfd7zXZ\0"),
+}
 _CHUNK = 1 << 16
 
 
@@ -29,7 +35,7 @@ class Content(NamedTuple):
 def fetch(path: str | os.PathLike[str]) -> Content:
     """Read a file, or standard input for `-`."""
     file = os.fspath(path)
-    if "\n" in file or "\0" in file:
+    if ("\n" in file or "\0" in file) and not os.path.exists(file):
         raise HloError("expected a path, but this is text", hint="to read HLO text, use hlologic.loads")
     try:
         if file == "-":
@@ -69,8 +75,15 @@ def _read(stream: IO[bytes], file: str) -> bytes:
 
 
 def decompressed(content: Content) -> bytes:
-    if not content.data.startswith(GZIP_MAGIC):
-        return content.data
+    data = _gunzipped(content) if content.data.startswith(GZIP_MAGIC) else content.data
+    for kind, (offset, magic) in _PACKED.items():
+        if data.startswith(magic, offset):
+            message = f"the file is packed with {kind}, and only gzip is read"
+            raise HloError(message, file=content.file, hint="unpack it, and give the file or the folder")
+    return data
+
+
+def _gunzipped(content: Content) -> bytes:
     # Measure before keeping anything, so that a refusal takes no memory.
     size = 0
     for chunk in _gzip_chunks(content):

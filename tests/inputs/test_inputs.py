@@ -3,6 +3,7 @@ import importlib.util
 import io
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 
@@ -149,6 +150,20 @@ def test_what_cannot_be_read_is_named(program, cause):
     (error,) = inputs.read_each(program)
     assert isinstance(error, HloError)
     assert cause in str(error)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("zip", "zip"), ("tar", "tar"), ("gztar", "tar"), ("xztar", "xz")]
+)
+def test_an_archive_is_named(dump, tmp_path_factory, kind, name):
+    archive = shutil.make_archive(tmp_path_factory.mktemp("packed") / "dump", kind, dump)
+    with pytest.raises(HloError, match=f"packed with {name},"):
+        inputs.read(archive)
+
+
+def test_a_line_break_in_a_file_name(tmp_path):
+    (tmp_path / "a\nb.hlo").write_text(TEXT)
+    assert inputs.read(*inputs.find_files(tmp_path))[0].names == ["a"]
 
 
 def test_size_limits(tmp_path, monkeypatch):
