@@ -114,7 +114,7 @@ def test_a_count_taken_from_an_annotation_says_so():
 
 def test_a_kernel_can_be_declared_to_honour_layouts():
     db = hlologic.load(fixture("unconstrained-custom-call-layout")).with_rules(
-        'layout_aware_target("kernel").'
+        'layout_aware_target("kernel"). layout_aware_target("ShardingAwareNorm").'
     )
     assert not db.check(select=["unconstrained-custom-call-layout"])
 
