@@ -12,6 +12,7 @@ from hlologic.datalog.functors import BUILT_IN, MASK, single
 from hlologic.datalog.hints import written
 from hlologic.datalog.inference import Typing
 from hlologic.datalog.patterns import compile_pattern
+from hlologic.datalog.terms import own_terms, variables
 from hlologic.datalog.values import record
 from hlologic.errors import HlologicError, RuleError
 from hlologic.source import Span
@@ -131,8 +132,7 @@ class Lowering:
         body = self.body(term.body)
         target = None if term.target is None else self.term(term.target, body)
         positive = [place for place, literal in enumerate(body) if isinstance(literal, core.Atom)]
-        nests = any(isinstance(literal, core.Aggregate) for literal in body)
-        if len(positive) == 1 and not nests and term.op not in ("min", "max"):
+        if len(positive) == 1 and term.op not in ("min", "max") and _is_plain_scan(body[positive[0]], body):
             # As in Soufflé, rows of a lone atom that differ only under a `_` count separately.
             atom = cast(core.Atom, body[positive[0]])
             body[positive[0]] = atom._replace(args=tuple(map(self.name_wildcards, atom.args)))
@@ -145,6 +145,18 @@ class Lowering:
         if isinstance(term, Pack):
             return Pack(tuple(map(self.name_wildcards, term.args)), term.branch)
         return self.fresh() if isinstance(term, core.Wildcard) else term
+
+
+def _is_plain_scan(atom: Literal, body: Sequence[Literal]) -> bool:
+    """Whether Soufflé aggregates over the atom's own rows, and not over a relation of the body's variables."""
+    if any(isinstance(literal, core.Aggregate | core.Generate) for literal in body):
+        return False
+    names = variables(own_terms(atom))
+    for literal in body:
+        match literal:
+            case Compare("=", Var(one), Var(other)) if {one, other} <= set(names):
+                names = [one if name == other else name for name in names]
+    return len(set(names)) == len(names)
 
 
 def _reinterpret(term: Term, source: str, target: str) -> Term:

@@ -289,3 +289,21 @@ def test_a_dot_matches_no_line_end():
     text = r""".decl s, r(x: symbol) s("a\rb"). s("a\nb"). s("a.b"). s("axb").
         r(x) :- s(x), match("a.b", x), !match("a[.]b|a\\.b", x)."""
     assert rows(text) == {"axb"}
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "value"),
+    [
+        ("count : g(x, y, _)", 6),
+        ("count : g(x, x, _)", 2),
+        ("count : g(x, x + 1, _)", 1),
+        ("count : { g(x, y, _), x = y }", 2),
+        ("count : { g(x, _, _), y = range(0, 2) }", 4),
+        ("sum x : g(x, x, _)", 3),
+        ("sum x + 1 : g(x, _, _)", 13),
+    ],
+)
+def test_wildcards_count_just_where_they_do_in_souffle(aggregate, value):
+    facts = "g(1, 1, 1). g(1, 1, 2). g(1, 1, 3). g(2, 2, 2). g(1, 2, 5). g(1, 2, 6)."
+    declarations = ".decl g(a: number, b: number, c: number) .decl r(n: number)"
+    assert rows(f"{declarations} {facts} r(n) :- n = {aggregate}.") == {value}
