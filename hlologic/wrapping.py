@@ -28,7 +28,7 @@ def unwrapped(text: str, start: str) -> str:
 
     A title that could be a mistyped statement stays, so that it is reported and not lost.
     """
-    text = without_log_prefixes(re.sub(_COLOUR, _blank, text))
+    text = without_log_prefixes(without_colours(text))
     beginning = re.compile(rf"(?<!\S)(?:{start})")
     stretches = quoted_stretches(text, lambda inside: beginning.match(inside.lstrip()) is not None)
     if stretches:
@@ -37,6 +37,10 @@ def unwrapped(text: str, start: str) -> str:
     if not anchor or re.compile(_LOOKS_LIKE_CODE).search(text, 0, anchor.start()):
         return text
     return _only(without_prefix_like(text, anchor.start()), [(anchor.start(), len(text))])
+
+
+def without_colours(text: str) -> str:
+    return re.sub(_COLOUR, _blank, text) if "\x1b" in text else text
 
 
 def without_log_prefixes(text: str) -> str:

@@ -1,4 +1,5 @@
 import importlib.util
+import signal
 import tempfile
 from pathlib import Path
 
@@ -49,3 +50,13 @@ def project(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return populate(tmp_path)
+
+
+@pytest.fixture
+def no_hang():
+    """Linear patterns need a fraction of a second of CPU for a test here, and a quadratic one half a minute."""
+    before = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("a pattern is worse than linear"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 12)
+    yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, before)

@@ -12,7 +12,13 @@ from hlologic.hlo.document import Fault
 from hlologic.hlo.parser import BARE_INSTRUCTION
 from hlologic.hlo.tokens import GAP, NAME, skip_gap
 from hlologic.source import plain_spaces
-from hlologic.wrapping import Stretch, quoted_stretches, without_log_prefixes, without_prefix_like
+from hlologic.wrapping import (
+    Stretch,
+    quoted_stretches,
+    without_colours,
+    without_log_prefixes,
+    without_prefix_like,
+)
 
 # Most of these are compiled, by `re`, only for a file that does not start as HLO.
 _COMPUTATION = rf"ENTRY\s++%?{NAME}\s*+[({{:]|%?{NAME}\s*+(?:\{{|\((?:\)\s*+->|\s*+%?{NAME}:))"
@@ -49,7 +55,7 @@ def is_stablehlo(text: str) -> bool:
 
 def normalised(original: str) -> str:
     """Return the text with only plain spaces and `\\n` line ends, and each character at its offset."""
-    text = plain_spaces(original)
+    text = without_colours(plain_spaces(original))
     return text.replace("\r\n", " \n").replace("\r", "\n") if "\r" in text else text
 
 

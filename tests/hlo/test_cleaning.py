@@ -46,6 +46,7 @@ FORMS = {
     "log": (prefixed("I0000 00:00:1712345678.{n:06}   41{n} dump.cc:7] "), 0),
     "dated log": (prefixed("2025-03-12 09:15:02.{n}: I external/xla/dump.cc:7] "), 0),
     "ranks": (prefixed("[rank3 09:15:{n}] | "), 0),
+    "colours": (lambda text: "".join(f"\x1b[0;32m{line}\x1b[m\n" for line in text.splitlines()), 0),
     "quoted mail": (prefixed("> "), 0),
     "line numbers": (prefixed("{n:6}\t"), 0),
 }

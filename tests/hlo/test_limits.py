@@ -1,5 +1,3 @@
-import signal
-
 import pytest
 
 from hlologic import hlo
@@ -78,6 +76,10 @@ PLACES = [
     "HloModule m, input_output_alias={@}\nENTRY e { a = f32[] op() }",
     "HloModule m\nFileNames @",
     "HloModule m\ne (@",
+    "HloModule m\ne (a: f32[], b: (@) -> f32[] {",
+    "```\n@\n```",
+    entry("y = f32[4]{0:@} abs(x0)"),
+    entry("y = f32[] abs(x0), backend_config={@}, frontend_attributes={@}, window={@}, dim_labels=@"),
     entry("@"),
     entry("y = f32[@] abs(x0)"),
     entry("y = (@) abs(x0)"),
@@ -89,16 +91,6 @@ PLACES = [
     entry("y = f32[] abs(x0), metadata={@}"),
 ]
 FILLERS = [" ", "a", "0", "(", "{", "'", "\\", "/*", '\\"', "a = ", ") -> "]
-
-
-@pytest.fixture
-def no_hang():
-    """Linear patterns need a fraction of a second of CPU for a test here, and a quadratic one half a minute."""
-    before = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("a pattern is worse than linear"))
-    signal.setitimer(signal.ITIMER_VIRTUAL, 12)
-    yield
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    signal.signal(signal.SIGVTALRM, before)
 
 
 @pytest.mark.usefixtures("no_hang")
