@@ -30,7 +30,6 @@ from hlologic.datalog.includes import Reader
 from hlologic.datalog.inference import Typing
 from hlologic.datalog.inlining import Inliner
 from hlologic.datalog.lowering import Lowering
-from hlologic.datalog.parser import parse_program
 from hlologic.datalog.python_values import UserFunction
 from hlologic.datalog.safety import Safety
 from hlologic.datalog.strata import check_strata, components
@@ -61,11 +60,11 @@ def compile_program(
     if not isinstance(functors, Mapping | None):
         raise TypeError(f"`functors` maps names to functions, and cannot be a {type(functors).__name__}")
     reader = Reader(include_dirs, macros or {}, includes)
-    streams = [reader.tokens(source) for source in sources]
-    items = instantiate([item for stream in streams for item in parse_program(stream)])
+    parsed = [reader.parse(source) for source in sources]
+    items = instantiate([item for _, own in parsed for item in own])
     layer = _Layer(base or Compiled(), library)
     if base is None:
-        symbols = [token.text for stream in streams for token in stream if token.kind == "STRING"]
+        symbols = [token.text for stream, _ in parsed for token in stream if token.kind == "STRING"]
         layer.scope.functors |= BUILT_IN | counters(symbols)
     layer.declare(items, functors or {})
     for item, context in items:

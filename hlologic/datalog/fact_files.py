@@ -38,8 +38,10 @@ def parse_facts(
     delimiter, quoted = _delimiter(parameters), parameters.get("rfc4180") == "true" and '"' in text
     columns, first_line = relation.columns, 1
     text = text if quoted else normalize(text)
+    if fenced := re.fullmatch(r"(?s)(\s*+```\w*+\r?\n)(.*\n)?```\s*", text):  # Copied from Markdown.
+        text, first_line = fenced[2] or "", 1 + fenced[1].count("\n")
     if parameters.get("headers") == "true":
-        text, first_line = text.partition("\n")[2], 2
+        text, first_line = text.partition("\n")[2], first_line + 1
     if not text or not columns:
         return [()] if text else []
     text = text if text.endswith("\n") else text + "\n"
@@ -58,7 +60,7 @@ def parse_facts(
     )
     rows, surplus = [], "columns" in parameters
     for line, cells in lines:
-        if cells == [""] and [column.kind for column in columns] != ["symbol"]:
+        if len(cells) == 1 and not cells[0].strip() and [column.kind for column in columns] != ["symbol"]:
             continue
         if len(cells) <= max(places) or (len(cells) > len(columns) and not surplus):
             message = (

@@ -9,12 +9,18 @@ from collections.abc import Mapping, Sequence
 from hlologic.datalog.compiled import RuleSource
 from hlologic.datalog.lexer import tokens
 from hlologic.datalog.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_INSTANCES
-from hlologic.datalog.syntax import Token
+from hlologic.datalog.parser import parse_program
+from hlologic.datalog.syntax import Item, Token
 from hlologic.datalog.text import normalize, read_rules
 from hlologic.errors import LimitError, RuleError
 from hlologic.source import Span
 
 _PREPROCESSOR_LINE = r"(?m)^[ \t]*#[ \t]*(?:include|define|undef|if|ifdef|ifndef|pragma|error|warning)\b"
+
+_START = (
+    r"//|/\*|\.(?:decl|type|functor|comp|init|include|once|pragma|input|output|printsize)\b"
+    r"|#(?:include|define|if)|(?m:^)[\w.]++\("
+)
 
 
 class Reader:
@@ -29,6 +35,22 @@ class Reader:
         self.included: dict[str, str] = {}
         self._seen_once: set[str] = set()
         self._includes = 0
+
+    def parse(self, source: RuleSource) -> tuple[list[Token], list[Item]]:
+        """What was copied along with the rules, such as prose or log prefixes, is looked for only on a failure."""
+        seen_once = set(self._seen_once)
+        try:
+            stream = self.tokens(source)
+            return stream, parse_program(stream)
+        except RuleError:
+            from hlologic.wrapping import unwrapped
+
+            text = normalize(source.text)
+            if (bare := unwrapped(text, _START)) == text:
+                raise
+        self._seen_once = seen_once
+        stream = self.tokens(source._replace(text=bare))
+        return stream, parse_program(stream)
 
     def tokens(self, source: RuleSource, depth: int = 0) -> list[Token]:
         if len(source.text) > MAX_FILE_BYTES:

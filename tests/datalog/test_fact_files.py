@@ -156,3 +156,10 @@ def test_a_symbol_whose_last_character_would_join_the_line_end_gets_a_warning():
     warnings = []
     write("word", [("a\r",)], warnings.append)
     assert "line break" in warnings[0].message
+
+
+def test_a_fence_and_lines_of_spaces_are_not_rows():
+    assert read("word", "```tsv\na\n \n```\n") == {("a",), (" ",)}
+    assert read("pair", "\n```\na\tb\n1\tx\n  \n```", headers="true") == {(1, "x")}
+    with pytest.raises(RuleError, match="facts:3"):
+        read("pair", "```\n1\tx\ny\tx\n```\n")

@@ -92,3 +92,24 @@ def test_errors_after_macros_have_the_right_line():
     assert refusal(MACROS + "#if 1\n").line == 13
     assert refusal(MACROS + "#frobnicate").line == 13
     assert refusal(MACROS + "r(TWICE(1, 2)).").line == 13
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Try this:\n```prolog\n{0}\n```\nand then\n```\n{1}\n```\nIt's short.\n",
+        'auto rules =\nR"(\n{0}\n\n\n\n{1}\n)";\n',
+        "# My rules\n\n{0}\n\n\n\n{1}\n",
+        "\n\n> {0}\n>\n>\n>\n> {1}\n",
+    ],
+    ids=range(4),
+)
+def test_what_was_copied_along_with_rules_is_passed_over(form):
+    assert rows(form.format(".decl r(n: number)", "r(1).")) == {1}
+    error = refusal(form.format(".decl r(n: number)", "r(1) :- nope(1)."))
+    assert (error.line, error.message) == (7, "unknown relation `nope`")
+
+
+@pytest.mark.parametrize("first", ["not r(2).", "decl s(n: number)", "r(2)"])
+def test_a_mistyped_first_line_is_not_taken_for_a_title(first):
+    assert refusal(f"{first}\n.decl r(n: number)").line == 1
