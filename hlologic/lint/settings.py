@@ -12,7 +12,7 @@ from hlologic.datalog.hints import did_you_mean
 from hlologic.errors import HlologicError
 from hlologic.source import decode
 
-_EXPECTED = {
+KEYS = {
     "rules": (list, "a list of paths"),
     "select": (list, "a list of check ids"),
     "ignore": (list, "a list of check ids"),
@@ -104,10 +104,10 @@ def _validate(key: str, value: object, path: str, text: str) -> None:
     def error(message: str, hint: str | None = None) -> HlologicError:
         return HlologicError(message, file=path, line=_line_of(key, text), hint=hint)
 
-    if key not in _EXPECTED:
-        hint = did_you_mean(key, _EXPECTED, "thresholds go under [tool.hlologic.parameters]")
+    if key not in KEYS:
+        hint = did_you_mean(key, KEYS, "thresholds go under [tool.hlologic.parameters]")
         raise error(f"there is no setting `{key}`", hint)
-    kind, description = _EXPECTED[key]
+    kind, description = KEYS[key]
     if not isinstance(value, kind) or (
         isinstance(value, list) and not all(isinstance(v, str) for v in value)
     ):
