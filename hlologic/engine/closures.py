@@ -18,10 +18,11 @@ _MOST_SPELLED_OUT = 500_000
 
 
 class Steps(NamedTuple):
-    """The rules for the pairs by which a row grows at its start and at its end; neither, if it is transitive."""
+    """The rules for the pairs by which a row grows at its start and at its end."""
 
     before: list[Clause]
     after: list[Clause]
+    transitive: bool
 
 
 def closure_steps(context: Context, definition: Definition) -> Steps | None:
@@ -29,7 +30,7 @@ def closure_steps(context: Context, definition: Definition) -> Steps | None:
         return None
     if any(column.kind == "float" for column in definition.relation.columns):
         return None
-    steps, transitive = Steps([], []), False
+    steps, transitive = Steps([], [], False), False
     for rule in definition.relation.rules:
         if all(atom.relation != definition.name for atom in atoms(rule.body)):
             continue
@@ -44,7 +45,9 @@ def closure_steps(context: Context, definition: Definition) -> Steps | None:
             steps.before.append(step)
         else:
             return None
-    return steps if transitive != bool(steps.before or steps.after) else None
+    if transitive:
+        return None if steps.before and steps.after else steps._replace(transitive=True)
+    return steps if steps.before or steps.after else None
 
 
 def _is_pure(context: Context, clause: Clause) -> bool:
@@ -86,14 +89,16 @@ def _step(clause: Clause, kept: int) -> Clause | None:
 def evaluate_closure(context: Context, definition: Definition, steps: Steps, base: Store) -> Store | None:
     """`base` is what the rules that do not recurse derive."""
     stores = [base]
-    for clauses in steps:
+    for clauses in (steps.before, steps.after):
         live = [c for c in clauses if not (c.rule and context.cannot_fire(c.rule, [definition.name]))]
         stores.append(evaluate_flat(context, 2, live))
     if any(isinstance(store, BitStore) and store.size() > _MOST_SPELLED_OUT for store in stores):
         return None
     pairs, before, after = (Edges(*store.listed((0, 1))) for store in stores)
-    if not steps.before and not steps.after:
-        after = pairs
+    if steps.transitive and before:  # Joining two rows is then the same as stepping along the base.
+        before = before.plus(pairs)
+    elif steps.transitive:
+        after = after.plus(pairs)
     before, after = (pairs if part.equals(pairs) else part for part in (before, after))
     if before is pairs and not after:  # They commute, and one form is enough to tune.
         before, after = after, before

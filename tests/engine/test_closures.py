@@ -14,6 +14,8 @@ SHAPES = {
     "right": "walk(x, z) :- edge(x, y), walk(y, z).",
     "transitive": "walk(x, z) :- walk(y, z), walk(x, y).",
     "both ends": "walk(x, z) :- walk(x, y), edge(y, z).\nwalk(x, z) :- other(x, y), walk(y, z).",
+    "transitive and left": "walk(x, z) :- walk(x, y), (walk(y, z) ; other(y, z)).",
+    "transitive and right": "walk(x, z) :- (walk(x, y) ; other(x, y)), walk(y, z).",
     "other steps": "walk(x, z) :- walk(x, y), other(y, w), edge(w, z), !other(z, y).",
 }
 

@@ -26,6 +26,7 @@ THRESHOLDS = {
     "context._CHUNK": 3,
     "evaluator._MOST_NESTED": 1,
     "runtime._FEW_KEYS": 1,
+    "stores.bit_store._SORTED_AT_ONCE": 3,
     "stores.closure._BLOCKS_FROM": 0,
     "stores.closure._AFFORDABLE_BITS": 1,
     "stores.table._SAMPLE": 2,

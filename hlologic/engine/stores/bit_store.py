@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import IDENTITY, Codec, union
 from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of
 from hlologic.engine.stores.table import Table
+
+_SORTED_AT_ONCE = 4_000_000
+_MOST_SPELLED_OUT = 5_000_000
 
 
 def other_columns(arity: int, column: int) -> Columns:
@@ -70,9 +73,24 @@ class BitStore(Store):
 
     def ordered(self) -> Iterator[Row]:
         last = self.arity - 1
-        if not self.native_codec(last):
-            return super().ordered()
-        return self._spread(last, self.key_table(last).ordered(), order=True)
+        if self.native_codec(last):
+            return self._spread(last, self.key_table(last).ordered(), order=True)
+        groups = groupby(self.key_table(self.column).ordered(), lambda key: key[: self.column])
+        return chain.from_iterable(self._ordered_across_rows(list(keys)) for _, keys in groups)
+
+    def _ordered_across_rows(self, keys: list[Row]) -> Iterator[Row]:
+        """Sort a few values of the bit column at a time, as all the rows may not fit in memory."""
+        column, codec, get = self.column, self.codec, self.rows_over(self.column)
+        lookups = [key[0] for key in keys] if self.arity == 2 else keys
+        values = sorted(codec.decode(union(map(get, lookups, repeat(0)))))
+        step = max(1, _SORTED_AT_ONCE // len(keys))
+        for start in range(0, len(values), step):
+            mask = codec.encode(values[start : start + step])
+            yield from sorted(
+                (*key[:column], value, *key[column:])
+                for key, row in zip(keys, map(get, lookups, repeat(0)), strict=True)
+                for value in codec.decode(row & mask)
+            )
 
     def __contains__(self, row: object) -> bool:
         return isinstance(row, tuple) and bool(self.membership()(row))
@@ -104,7 +122,7 @@ class BitStore(Store):
         column, rest = self.column, tuple(c for c in key if c != self.column)
         keys, has = self.key_table(column).rows_by(_without(rest, column)), self.membership()
         place, pick_rest = key.index(column), key_of(tuple(map(key.index, rest)))
-        tests_left = self.size()
+        tests_left = self.size() if self.size() <= _MOST_SPELLED_OUT else float("inf")
 
         def get(value: Key, default: object) -> object:
             nonlocal tests_left

@@ -34,6 +34,9 @@ class Edges:
     def __len__(self) -> int:
         return len(self.sources)
 
+    def plus(self, other: Edges) -> Edges:
+        return Edges(self.sources + other.sources, self.targets + other.targets)
+
     def equals(self, other: Edges) -> bool:
         if len(self) != len(other):
             return False
