@@ -80,7 +80,7 @@ def _run(args: argparse.Namespace) -> None:
     outputs = [directive for directive in compiled.directives if directive.kind in ("output", "printsize")]
     if not outputs:
         warn(RuleError("nothing is computed, since there is no `.output` or `.printsize`", file=args.program))
-    facts = _read_facts(compiled, outputs, args.fact_dir or pragmas.get("fact-dir", "."), warn)
+    facts = _read_facts(compiled, outputs, args.fact_dir or pragmas.get("fact-dir", ""), warn)
     sources = {key: fact_source(rows) for key, rows in facts.items()}
     engine = Engine(for_one_run(compiled.program, facts.values()), sources, _options.limits(args))
     try:

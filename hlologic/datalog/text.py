@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from io import BufferedIOBase, BytesIO
 
 from hlologic.datalog.compiled import RuleSource
@@ -19,6 +20,7 @@ def read_text(path: str | os.PathLike[str], limit: int) -> str:
     name = os.fspath(path)
     try:
         with open(name, "rb") as file:
+            _check_size(os.fstat(file.fileno()).st_size, name, limit)
             return read_stream(file, name, limit)
     except OSError as error:
         raise RuleError(f"cannot read the file: {error.strerror}", file=name) from None
@@ -26,22 +28,23 @@ def read_text(path: str | os.PathLike[str], limit: int) -> str:
 
 def read_stream(file: BufferedIOBase, name: str, limit: int) -> str:
     """The text, unzipped if need be, with its line endings as they are."""
-    data = _read_some(file, limit)
-    if data.startswith(b"\x1f\x8b") and len(data) <= limit:
+    data = b"".join(_chunks(file, name, limit))
+    if data.startswith(b"\x1f\x8b"):
         data = _unzip(data, name, limit)
-    if len(data) > limit:
-        raise LimitError(f"the file holds more than {limit >> 20:,} MiB", file=name)
     return decode_exactly(data, name, RuleError)[0].removeprefix(BYTE_ORDER_MARK)
 
 
-def _read_some(file: BufferedIOBase, limit: int) -> bytes:
-    """Stops soon after the limit."""
-    chunks: list[bytes] = []
+def _check_size(size: int, name: str, limit: int) -> None:
+    if size > limit:
+        raise LimitError(f"the file holds more than {limit >> 20:,} MiB", file=name)
+
+
+def _chunks(file: BufferedIOBase, name: str, limit: int) -> Iterator[bytes]:
     size = 0
-    while size <= limit and (chunk := file.read(1 << 22)):
-        chunks.append(chunk)
+    while chunk := file.read(1 << 22):
         size += len(chunk)
-    return b"".join(chunks)
+        _check_size(size, name, limit)
+        yield chunk
 
 
 def _unzip(data: bytes, name: str, limit: int) -> bytes:
@@ -49,7 +52,9 @@ def _unzip(data: bytes, name: str, limit: int) -> bytes:
     import zlib
 
     try:
-        return _read_some(gzip.GzipFile(fileobj=BytesIO(data)), limit)
+        # Measure before keeping anything, so that a refusal takes no memory.
+        size = sum(map(len, _chunks(gzip.GzipFile(fileobj=BytesIO(data)), name, limit)))
+        return gzip.GzipFile(fileobj=BytesIO(data)).read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise RuleError(f"cannot unzip the file: {error}", file=name) from None
 

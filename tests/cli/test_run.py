@@ -49,7 +49,7 @@ def test_explain_and_profile(folder):
 @pytest.mark.parametrize(
     ("text", "flags", "cause"),
     [
-        (PATHS + ".output path", [], "p.dl:3:8: there is no fact file ./edge.facts"),
+        (PATHS + ".output path", [], "p.dl:3:8: there is no fact file edge.facts"),
         (
             PATHS.replace("edge\n", 'edge(delimiter=",") .output path\n'),
             ["-Fin"],
