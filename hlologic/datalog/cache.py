@@ -13,6 +13,8 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from hlologic.source import cache_folder
+
 _FORMAT = 1
 _KEPT_ENTRIES = 24
 
@@ -39,14 +41,7 @@ def cached(name: str, inputs: bytes, compute: Callable[[], Any]) -> Any:
 
 
 def _private_folder() -> str | None:
-    root = os.environ.get("HLOLOGIC_CACHE_DIR")
-    if root is None:
-        home = (
-            os.environ.get("XDG_CACHE_HOME")
-            or os.environ.get("LOCALAPPDATA")
-            or os.path.expanduser("~/.cache")
-        )
-        root = os.path.join(home, "hlologic") if os.path.isabs(home) else ""
+    root = cache_folder()
     if not root:
         return None
     folder = os.path.join(root, "rules")
