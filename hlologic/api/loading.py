@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def load_each(*programs: Any, engine: str = "native", limits: Limits | None = No
             for module in inputs.read_each(one):
                 if isinstance(module, HlologicError):
                     raise module
-                yield Database(Context(Facts([module]), engine_name=engine, limits=limits))
+                yield _database([module], engine, limits, stacklevel=3)
 
 
 def _expanded(program: Any) -> Sequence[Any]:
@@ -64,5 +65,12 @@ def _joined(parts: Sequence[Sequence[Module]], group: bool, engine: str, limits:
                 line=modules[1].line,
                 hint="use load_each() for one database each, or group=True if they run together",
             )
-    facts = Facts([module for modules in parts for module in modules])
+    return _database([module for modules in parts for module in modules], engine, limits, stacklevel=4)
+
+
+def _database(modules: Sequence[Module], engine: str, limits: Limits | None, stacklevel: int) -> Database:
+    """A module that may be cut short must not give clean answers in silence."""
+    facts = Facts(list(modules))
+    for warning in facts.warnings:
+        warnings.warn(f"{warning.file}:{warning.line}: {warning.message}", stacklevel=stacklevel)
     return Database(Context(facts, engine_name=engine, limits=limits))

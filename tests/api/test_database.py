@@ -249,3 +249,12 @@ def test_a_wrong_argument_is_named_at_once(call, cause):
 
 def test_rules_may_come_in_a_list_as_for_a_program():
     assert hlologic.load(DEMO).with_rules([".decl r(n: number)", "r(1)."])["r"] == {1}
+
+
+def test_a_module_that_may_be_cut_short_raises_a_warning(tmp_path):
+    path = tmp_path / "cut.hlo"
+    path.write_text("HloModule m\nc {\n  a = f32[] parameter(0)\n}\n")
+    for load in (hlologic.load, lambda path: next(hlologic.load_each(path))):
+        with pytest.warns(UserWarning, match="cut.hlo:.*ENTRY") as caught:
+            load(path)
+        assert caught[0].filename == __file__
