@@ -139,6 +139,20 @@ def equal_arrays(module):
     return set(map(frozenset, classes.values()))
 
 
+def _operands_by_output(module, i):
+    """For a multi-output fusion, each output's number and the operands that it is computed from."""
+    if module.opcodes[i] != "fusion":
+        return
+    root = module.computations[module.calls[i][0].callee].root
+    for k, output in enumerate(module.operands[root] if module.opcodes[root] == "tuple" else ()):
+        reached = {output}
+        for j in reversed(range(output + 1)):
+            if j in reached:
+                reached.update(module.operands[j])
+        numbers = [int(module.literals[j]) for j in reached if module.opcodes[j] == "parameter"]
+        yield k, [module.operands[i][n] for n in numbers]
+
+
 def loop_invariants(module):
     """The rows of `unchanged_element` and of `loop_invariant`, for modules without side effects."""
     identities, unchanged, invariant = Identities(module), set(), set()
@@ -153,6 +167,11 @@ def loop_invariants(module):
             varies = {a: a != b for a, b in zip(leaves(before), leaves(after), strict=True)}
             values = identities.values(c, [before])
             for i, value in values.items():
+                for k, operands in _operands_by_output(module, i):
+                    if not isinstance(value[k], tuple):
+                        varies.setdefault(
+                            value[k], any(varies[a] for o in operands for a in leaves(values[o]))
+                        )
                 inputs = [leaf for o in module.operands[i] for leaf in leaves(values[o])]
                 for leaf in leaves(value):
                     varies.setdefault(leaf, any(varies[label] for label in inputs))

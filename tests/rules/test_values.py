@@ -6,6 +6,7 @@ from hypothesis import given
 import hlologic
 from tests.reference import value_flow
 from tests.reference.loop_programs import few_batches, programs, rows_by_module
+from tests.rules.comparing import FIXTURES
 
 NESTED = Path(__file__).parents[2] / "fixtures/loops/nested.hlo"
 SHARED_CALLEES = """HloModule shared_callees
@@ -70,6 +71,12 @@ def test_possible_flow_agrees_with_its_twin(texts):
     for module, sources, uses, returned, counts in rows_by_module(texts, *relations):
         twin = value_flow.Sources(module, entered={w for w, n in counts if n})
         assert (sources, uses, {source for (source,) in returned}) == (twin.sources, twin.uses, twin.returned)
+
+
+def test_each_output_of_a_fusion_is_invariant_or_not_by_itself():
+    text = (FIXTURES / "checks" / "loop-invariant-collective.hlo").read_text().split("// -----")[-1]
+    db = hlologic.loads(text)
+    assert {row.i.name for row in db["loop_invariant"]} == {"weight", "second", "of_fixed_output"}
 
 
 @few_batches
