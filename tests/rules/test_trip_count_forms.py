@@ -23,6 +23,13 @@ plus_one {
   one = s32[] constant(1)
   ROOT b = s32[] add(a, one)
 }
+no {
+  a = pred[] parameter(0)
+  ROOT b = pred[] constant(false)
+}
+ask {
+  ROOT a = pred[] parameter(0)
+}
 same {
   ROOT a = s32[] parameter(0)
 }
@@ -153,6 +160,20 @@ FORMS = [
     form("two tests", "1000", f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; and(b, a)"),
     form("either test", "1010", f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; or(b, a)"),
     form("and data", "at most 1000", f"a = {less()}; and(a, data)"),
+    form("select of data", "at most 1000", f"a = {less()}; f = pred[] constant(false); select(a, data, f)"),
+    form(
+        "select of data, too late", "unknown", f"a = {less()}; f = pred[] constant(true); select(a, f, data)"
+    ),
+    form(
+        "select of two tests",
+        "1010",
+        f"a = {less()}; n = add(thousand, j); b = {less(b='n')}; select(a, a, b)",
+    ),
+    form(
+        "branch on the counter",
+        "at most 1000",
+        f"a = {less()}; k = s32[] convert(a); conditional(k, data, data), branch_computations={{no, ask}}",
+    ),
     form("or data", "unknown", f"a = {less()}; or(a, data)"),
     form("doubling, and data", "at most 10", f"a = {less()}; and(data, a)", update="add(i, i)", start="one"),
     form("one go at most", "at most 1", less(), update="thousand", start="input"),
