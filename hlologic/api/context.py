@@ -78,9 +78,9 @@ class Context:
             return self.resolve(type_, given) if type_ in HANDLES else given
 
         bound = {
-            key: functor._replace(function=functor.function._replace(wrap=self.wrap, unwrap=unwrap))
+            key: owner._replace(wrap=self.wrap, unwrap=unwrap).functor()
             for key, functor in program.functors.items()
-            if isinstance(functor.function, UserFunction)
+            if isinstance(owner := getattr(functor.function, "__self__", None), UserFunction)
         }
         return program._replace(functors={**program.functors, **bound})
 

@@ -95,7 +95,9 @@ class Database:
 
         `functors` gives the Python function for each `.functor` that they declare.
         """
-        items = [item for given in rules for item in (given if isinstance(given, list | tuple) else [given])]
+        items: list[Any] = [
+            item for given in rules for item in (given if isinstance(given, list | tuple) else [given])
+        ]
         logics = [item for item in items if type(item).__module__ == "pyDatalog.Logic"]
         sources = rule_sources(item for item in items if item not in logics)
         if logics:

@@ -39,9 +39,11 @@ class ListedRows(list[Row]):
 
 @lru_cache(maxsize=1024)
 def _row_type(names: tuple[str, ...]) -> Any:
-    kind: Any = namedtuple("Row", names, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda row: (_unpickled_row, (names, tuple(row)))  # Pickle cannot find it by name.
-    return kind
+    def reduce(row: Any) -> tuple[Any, ...]:
+        """Pickle cannot find the class by name."""
+        return _unpickled_row, (names, tuple(row))
+
+    return type("Row", (namedtuple("Row", names, rename=True),), {"__slots__": (), "__reduce__": reduce})
 
 
 def _unpickled_row(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:

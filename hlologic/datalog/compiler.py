@@ -134,8 +134,7 @@ class _Layer:
             )
             raise item.name.span.error(RuleError, f"functor `{name}` has no Python function", hint)
         if not isinstance(function, Functor):
-            checked = UserFunction(function, signature, self.scope.types, self.scope.branches)
-            function = Functor(checked, partial=True, fallible=True)
+            function = UserFunction(function, signature, self.scope.types, self.scope.branches).functor()
         self.scope.functors[signature.key] = function
         if self.library and has_tag(item.doc, "internal"):
             self.hidden_functors.add(name)

@@ -10,7 +10,7 @@ from operator import index, itemgetter
 from typing import Any, NamedTuple
 
 from hlologic.datalog.compiled import PRIMITIVES, Branch, Compiled, Signature, Type
-from hlologic.datalog.core import Column, Relation
+from hlologic.datalog.core import Column, Functor, Relation
 from hlologic.datalog.functors import MASK, single
 from hlologic.datalog.hints import plural, written
 from hlologic.datalog.values import NIL, Record, Row, Value, record
@@ -131,7 +131,10 @@ class UserFunction(NamedTuple):
     wrap: Opaque | None = None
     unwrap: Opaque | None = None
 
-    def __call__(self, *args: Value) -> Value:
+    def functor(self) -> Functor:
+        return Functor(self.call, partial=True, fallible=True)
+
+    def call(self, *args: Value) -> Value:
         function, signature, types, branches, wrap, unwrap = self
         if wrap:
             typed = zip(args, signature.parameters, strict=True)

@@ -28,14 +28,16 @@ def _new_name() -> Predicate:
 class _WatchedLogic(Logic):  # type: ignore[misc]
     """pyDatalog has no hook in its loop of tasks, but it reads `Recursive` before it takes each one."""
 
+    _recursive = False
+
     @property
     def Recursive(self) -> bool:
         self.watch()
-        return bool(vars(self)["Recursive"])
+        return self._recursive
 
     @Recursive.setter
     def Recursive(self, value: bool) -> None:
-        vars(self)["Recursive"] = value
+        self._recursive = value
 
 
 class Session:
