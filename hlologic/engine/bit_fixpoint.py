@@ -20,7 +20,8 @@ from hlologic.engine.graphs import components
 from hlologic.engine.planner import Task
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Key, Store
-from hlologic.engine.stores.bit_store import BitStore, BitTable, NewRows
+from hlologic.engine.stores.bit_store import BitStore
+from hlologic.engine.stores.bit_table import BitTable, NewRows
 from hlologic.engine.stratum import Stratum
 
 _NEW = "new "

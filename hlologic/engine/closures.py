@@ -11,7 +11,8 @@ from hlologic.engine.definitions import Definition
 from hlologic.engine.flat import evaluate_flat
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
-from hlologic.engine.stores.closure import Closure, Edges
+from hlologic.engine.stores.closure import Closure
+from hlologic.engine.stores.edges import Edges
 
 _MOST_SPELLED_OUT = 500_000
 """Steps that are bit rows with more pairs than this are left to the general fixpoint."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from time import thread_time
 from typing import Any
 from typing import Literal as OneOf
@@ -168,7 +169,7 @@ class Engine:
 
     def _on_demand(self, goal: Relation) -> Store:
         started = thread_time()
-        made = specialise(goal, self._specialisable)
+        made = specialise(goal, cache(self._specialisable))
         answer = _Scratch(self, made).relation(goal.name)
         asked = {atom.relation for rule in goal.rules for atom in atoms(rule.body)}
         for name in sorted(

@@ -13,7 +13,8 @@ from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
 from hlologic.engine.stores.base import RowSet, Store
-from hlologic.engine.stores.bit_store import BitStore, BitTable
+from hlologic.engine.stores.bit_store import BitStore
+from hlologic.engine.stores.bit_table import BitTable
 from hlologic.engine.stores.facts import LazyFacts
 from hlologic.engine.stores.projection import Projection
 from hlologic.engine.stores.table import Table

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hlologic.datalog.core import Atom, Compare, Functor, Generate, Negation, Term, Var, Wildcard
+from hlologic.datalog.core import Atom, Functor, Generate, Negation, Term, Var, Wildcard
 from hlologic.engine.access import Access, choose_codec, row_operation_cost, row_width
 from hlologic.engine.bits import IDENTITY, Codec, Interned
 from hlologic.engine.clauses import (
@@ -20,24 +20,17 @@ from hlologic.engine.clauses import (
 )
 from hlologic.engine.ordering import Condition, Ordering, Problem, RowVariable
 from hlologic.engine.plan import (
-    Aggregate,
-    BitRow,
-    Let,
-    Mask,
-    Narrow,
     Plan,
-    Record,
     Scan,
     Seed,
     Shift,
-    Spread,
-    Step,
-    Test,
 )
 from hlologic.engine.plan_cache import planned_once
 from hlologic.engine.row_forms import range_over, row_forms
+from hlologic.engine.shortcuts import mentioned, tail_start, without_needless_spreads
 from hlologic.engine.stores.base import Store
-from hlologic.engine.stores.bit_store import NewRows, other_columns
+from hlologic.engine.stores.bit_store import other_columns
+from hlologic.engine.stores.bit_table import NewRows
 
 _WORTH_SEARCHING = 4000
 """Below this cost, trying other orders takes longer than running the first."""
@@ -259,7 +252,7 @@ class Planner:
                 return plan._replace(steps=steps, sorted=True, cost=min(plan.cost, 15 * task.calls))
             if isinstance(step, Scan | Generate):
                 return None
-            bound.update(_mentioned(step))
+            bound.update(mentioned(step))
         return None
 
 
@@ -273,8 +266,8 @@ def _finished(task: Task, ordering: Ordering, row: RowVariable | None, shift: Te
         steps.append(Shift(row.name, shift))
     tail = len(steps)
     if not task.counting:
-        steps = _without_needless_spreads(steps, task.outputs)
-        tail = _tail(steps, task)
+        steps = without_needless_spreads(steps, task.outputs)
+        tail = tail_start(steps, set(task.outputs) - set(task.parameters))
         if task.seed and Wildcard() in task.seed.args and ordering.rows > 4 * task.calls:
             steps[0] = Seed(task.seed, distinct=True)
     return Plan(
@@ -289,66 +282,3 @@ def _finished(task: Task, ordering: Ordering, row: RowVariable | None, shift: Te
         ordering.rows * (ordering.members or 1),
         row.width if row else 1,
     )
-
-
-def _mentioned(step: Step | BitRow | Mask) -> Iterator[str]:
-    """The variables that a step reads or binds."""
-    match step:
-        case Seed() | Scan() | Test():
-            columns = step.key + step.out if isinstance(step, Scan) else range(len(step.atom.args))
-            yield from term_variables(*(step.atom.args[column] for column in columns))
-        case BitRow():
-            yield from term_variables(*(step.atom.args[column] for column in step.key))
-        case Compare() | Generate():
-            yield from variables(step)
-        case Let():
-            yield from term_variables(Var(step.name), step.value)
-        case Record():
-            yield from variables(step.fields)
-        case Aggregate():
-            yield from variables(step.fold)
-        case Narrow():
-            yield from (name for operand in step.operands for name in _mentioned(operand))
-        case Mask():
-            yield from term_variables(step.bound)
-        case Shift():
-            yield from term_variables(step.offset)
-        case Spread():
-            yield step.name
-
-
-def _without_needless_spreads(steps: list[Step], outputs: Sequence[str]) -> list[Step]:
-    """Drop a loop over a bit row if nothing reads its members, or only to fetch and unite other rows."""
-    kept = list(steps)
-    for place in reversed(range(len(steps))):
-        spread = kept[place]
-        if not isinstance(spread, Spread) or spread.name in outputs:
-            continue
-        uses = sum(list(_mentioned(step)).count(spread.name) for step in kept[place + 1 :])
-        following = kept[place + 1] if uses == 1 else None
-        if isinstance(following, Narrow):
-            operands = tuple(
-                operand._replace(across=spread)
-                if isinstance(operand, BitRow)
-                and not operand.negated
-                and [operand.atom.args[column] for column in operand.key] == [Var(spread.name)]
-                else operand
-                for operand in following.operands
-            )
-            if any(new is not old for new, old in zip(operands, following.operands, strict=True)):
-                kept[place + 1], uses = following._replace(operands=operands), 0
-        if not uses:
-            del kept[place]
-    return kept
-
-
-def _tail(steps: Sequence[Step], task: Task) -> int:
-    unbound, start = set(task.outputs) - set(task.parameters), 0
-    while unbound:
-        unbound.difference_update(_mentioned(steps[start]))
-        start += 1
-    for place in range(start, len(steps)):
-        step = steps[place]
-        if isinstance(step, Spread | Generate) or (isinstance(step, Scan) and step.fanout > 2):
-            return place
-    return len(steps)

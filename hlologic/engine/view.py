@@ -108,7 +108,11 @@ class View(BitStore):
     def _length(self) -> int:
         get, tick = self.rows_over(self.column), self._context.budget.tick
         with self._context.budget:
-            return sum(n or tick() or get(key, 0).bit_count() for key, n in self._populations.items())
+            total = 0
+            for key, population in self._populations.items():
+                tick()
+                total += population or get(key, 0).bit_count()
+            return total
 
     def __len__(self) -> int:
         return self._length

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hlologic.engine import Limits, bits
-from hlologic.engine.stores.bit_store import BitTable
+from hlologic.engine.stores.bit_table import BitTable
 from tests.engine.building import Running
 
 RNG = random.Random(3)

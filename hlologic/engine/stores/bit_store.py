@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, groupby, repeat
 
 from hlologic.datalog.values import Row, Value
@@ -114,13 +114,13 @@ class BitStore(Store):
         if len(key) == self.arity - 1:
             bare = len(key) == 1
             return lambda value, _: list(self._spread(column, [(value,) if bare else value]))
-        keys = self.key_table(column).index(_without(key, column))
+        keys = self.key_table(column).index(without_column(key, column))
         return lambda value, _: list(self._spread(column, keys(value, ())))
 
     def _index_across_rows(self, key: Columns) -> Getter:
         """Look up against the grain: test every row, until spelling the relation out would have been cheaper."""
         column, rest = self.column, tuple(c for c in key if c != self.column)
-        keys, has = self.key_table(column).rows_by(_without(rest, column)), self.membership()
+        keys, has = self.key_table(column).rows_by(without_column(rest, column)), self.membership()
         place, pick_rest = key.index(column), key_of(tuple(map(key.index, rest)))
         tests_left = self.size() if self.size() <= _MOST_SPELLED_OUT else float("inf")
 
@@ -143,7 +143,7 @@ class BitStore(Store):
             return super().projection(key, out)
         if len(key) == self.arity - 1:
             return self.rows_over(column)
-        keys, key, out = self.key_table(column), _without(key, column), _without(out, column)
+        keys, key, out = self.key_table(column), without_column(key, column), without_column(out, column)
         return keys.rows_by(()) if len(out) == keys.arity else keys.projection(key, out)
 
     def extent(self, column: int) -> int | None:
@@ -155,7 +155,7 @@ class BitStore(Store):
     def values(self, column: int) -> Collection[Value] | None:
         if column == self.column:
             return None
-        return self.key_table(self.column).values(_without((column,), self.column)[0])
+        return self.key_table(self.column).values(without_column((column,), self.column)[0])
 
     def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
         if self.native_codec(column) is codec:
@@ -168,13 +168,13 @@ class BitStore(Store):
             if spared is None:
                 return super().bit_rows(key, column, codec)
             return self.key_table(spared).bit_rows(
-                _without(key, spared), _without((column,), spared)[0], codec
+                without_column(key, spared), without_column((column,), spared)[0], codec
             )
         get = self.rows_over(column)
         if len(key) == self.arity - 1:
             return get
         keys, pick = (
-            self.key_table(column).rows_by(_without(key, column)),
+            self.key_table(column).rows_by(without_column(key, column)),
             key_of(tuple(range(self.arity - 1))),
         )
         merged: dict[Key, int] = {}
@@ -187,80 +187,6 @@ class BitStore(Store):
         return merge
 
 
-def _without(columns: Columns, removed: int) -> Columns:
+def without_column(columns: Columns, removed: int) -> Columns:
     """Renumber columns for a table that lacks one."""
     return tuple(column - (column > removed) for column in columns)
-
-
-class BitTable(BitStore):
-    """Stored bit rows. No row is zero. Whoever changes `rows` calls `changed` before it is indexed again."""
-
-    def __init__(self, arity: int, column: int, codec: Codec) -> None:
-        super().__init__(arity, column, codec)
-        self.rows: dict[Key, int] = {}
-        self._size: int | None = None
-        self._all: int | None = None
-
-    def changed(self) -> None:
-        self._key_tables, self._extents = {}, {}
-        self._table = self._size = self._all = None
-
-    def factorised(self, rows: Iterable[Row]) -> Iterator[tuple[Key, int]]:
-        """Rows in this table's form, without adding them."""
-        pick, column = key_of(other_columns(self.arity, self.column)), self.column
-        groups: dict[Key, list[Value]] = {}
-        for row in rows:
-            groups.setdefault(pick(row), []).append(row[column])
-        return zip(groups, map(self.codec.encode, groups.values()), strict=True)
-
-    def merge(self, rows: Iterable[tuple[Key, int]]) -> None:
-        held = self.rows
-        for key, row in rows:
-            held[key] = held[key] | row if key in held else row
-        self.changed()
-
-    def __len__(self) -> int:
-        if self._size is None:
-            self._size = sum(map(int.bit_count, self.rows.values()))
-        return self._size
-
-    def is_empty(self) -> bool:
-        return not self.rows
-
-    def _all_values(self) -> int:
-        if self._all is None:
-            self._all = union(self.rows.values())
-        return self._all
-
-    def width(self) -> int:
-        return self._all_values().bit_length() or 1
-
-    def distinct(self, columns: Columns) -> float:
-        keys = self.key_table(self.column).distinct(
-            _without(tuple(c for c in columns if c != self.column), self.column)
-        )
-        return (
-            max(1, min(len(self), keys * self._all_values().bit_count())) if self.column in columns else keys
-        )
-
-    def common_values(self, column: int) -> Mapping[Value, float]:
-        return {}
-
-    def rows_over(self, column: int) -> Getter:
-        return self.rows.get
-
-    def keys_over(self, column: int) -> Collection[Row]:
-        return list(zip(self.rows) if self.arity == 2 else self.rows)
-
-
-class NewRows(BitTable):
-    """The rows that a rule has yet to see. A plan reads its keys first, and sees them change with no new binding."""
-
-    def key_table(self, column: int) -> Table:
-        return Table(self.arity - 1, self.keys_over(column))
-
-    def projection(self, key: Columns, out: Columns) -> Getter:
-        if key or out != other_columns(self.arity, self.column):
-            return super().projection(key, out)
-        rows = self.rows
-        return (lambda _, __: zip(rows)) if self.arity == 2 else lambda _, __: rows

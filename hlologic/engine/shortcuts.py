@@ -1,0 +1,89 @@
+"""Finds the loops of an ordered body that need not run in full."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from hlologic.datalog.core import Compare, Generate, Var
+from hlologic.engine.clauses import (
+    term_variables,
+    variables,
+)
+from hlologic.engine.plan import (
+    Aggregate,
+    BitRow,
+    Let,
+    Mask,
+    Narrow,
+    Record,
+    Scan,
+    Seed,
+    Shift,
+    Spread,
+    Step,
+    Test,
+)
+
+
+def mentioned(step: Step | BitRow | Mask) -> Iterator[str]:
+    """The variables that a step reads or binds."""
+    match step:
+        case Seed() | Scan() | Test():
+            columns = step.key + step.out if isinstance(step, Scan) else range(len(step.atom.args))
+            yield from term_variables(*(step.atom.args[column] for column in columns))
+        case BitRow():
+            yield from term_variables(*(step.atom.args[column] for column in step.key))
+        case Compare() | Generate():
+            yield from variables(step)
+        case Let():
+            yield from term_variables(Var(step.name), step.value)
+        case Record():
+            yield from variables(step.fields)
+        case Aggregate():
+            yield from variables(step.fold)
+        case Narrow():
+            yield from (name for operand in step.operands for name in mentioned(operand))
+        case Mask():
+            yield from term_variables(step.bound)
+        case Shift():
+            yield from term_variables(step.offset)
+        case Spread():
+            yield step.name
+
+
+def without_needless_spreads(steps: list[Step], outputs: Sequence[str]) -> list[Step]:
+    """Drop a loop over a bit row if nothing reads its members, or only to fetch and unite other rows."""
+    kept = list(steps)
+    for place in reversed(range(len(steps))):
+        spread = kept[place]
+        if not isinstance(spread, Spread) or spread.name in outputs:
+            continue
+        uses = sum(list(mentioned(step)).count(spread.name) for step in kept[place + 1 :])
+        following = kept[place + 1] if uses == 1 else None
+        if isinstance(following, Narrow):
+            operands = tuple(
+                operand._replace(across=spread)
+                if isinstance(operand, BitRow)
+                and not operand.negated
+                and [operand.atom.args[column] for column in operand.key] == [Var(spread.name)]
+                else operand
+                for operand in following.operands
+            )
+            if any(new is not old for new, old in zip(operands, following.operands, strict=True)):
+                kept[place + 1], uses = following._replace(operands=operands), 0
+        if not uses:
+            del kept[place]
+    return kept
+
+
+def tail_start(steps: Sequence[Step], outputs: set[str]) -> int:
+    """The first long loop after all the outputs are bound."""
+    unbound, start = set(outputs), 0
+    while unbound:
+        unbound.difference_update(mentioned(steps[start]))
+        start += 1
+    for place in range(start, len(steps)):
+        step = steps[place]
+        if isinstance(step, Spread | Generate) or (isinstance(step, Scan) and step.fanout > 2):
+            return place
+    return len(steps)
