@@ -107,7 +107,8 @@ def deep(models, repeats):
 
 
 def twins(models, repeats):
-    heading("Each analysis on Mixtral, once it is loaded", *COMPARISON)
+    columns = ("Relation", "Rules", "Twin", "Ratio", "Ratio, with reading on both sides")
+    heading("Each analysis on Mixtral beside its imperative twin (target: 2x)", *columns)
     text = (models / MIXTRAL).read_text()
 
     def counted(rows):
@@ -123,9 +124,12 @@ def twins(models, repeats):
         "immediate_dominator": dependencies.immediate_dominator,
         "immediate_post_dominator": dependencies.immediate_post_dominator,
     }
+    (reading,) = best_of(repeats, lambda: read_modules(text))
     for name, twin in peers_by_relation.items():
         ours = after(lambda: hlologic.loads(text), lambda db, name=name: sizes(db, [name]), repeats)
-        against(f"`{name}`", ours, "imperative twin", after(lambda: read_modules(text)[0], twin, repeats), 2)
+        theirs = after(lambda: read_modules(text)[0], twin, repeats)
+        ratios = (ours / theirs, (reading + ours) / (reading + theirs))
+        row(f"`{name}`", ours, theirs, *(f"{ratio:.1f}x" + " MISSED" * (ratio > 2) for ratio in ratios))
 
 
 def engines(models, repeats):
