@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 
@@ -91,6 +93,13 @@ def test_spmd_programs_and_host_transfers_are_not_judged(old, new):
     text = members_of("checks/channel-same-device")[0]
     assert hlologic.loads(text, text).check(select=GROUP_CHECKS)
     assert not hlologic.loads(*[text.replace(old, new)] * 2).check(select=GROUP_CHECKS)
+
+
+@pytest.mark.parametrize("check", ["channel-repeated", "channel-nest-mismatch"])
+def test_a_message_places_the_other_end(check):
+    findings = hlologic.load(FIXTURES / "checks" / f"{check}.hlo", group=True).check(select=[check])
+    assert findings
+    assert all(re.search(rf" at \S+{check}\.hlo:\d+", finding.message) for finding in findings)
 
 
 def test_a_lone_member_may_use_several_devices_of_its_own():
