@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hlologic import inputs
@@ -141,10 +142,12 @@ class Sweep:
         return self._kept(entry.key, data)
 
     def _retry_alone(self, entry: _Pending) -> Any:
-        """One death fails all the work under way. With nothing beside it, a second is this file's own doing."""
-        from concurrent.futures import wait
+        """One death fails all the work under way. Two more, with nothing beside it, are this file's own doing."""
+        from concurrent.futures import BrokenExecutor, wait
 
         wait(self.under_way())
+        with suppress(BrokenExecutor):
+            return self._submit(entry.contents).result()
         return self._submit(entry.contents).result()
 
     def _kept(self, key: str, data: Sequence[Any]) -> Result:

@@ -24,6 +24,13 @@ def die_once(name):
     return 1
 
 
+def die_twice(name):
+    if name == "poison" and not Path("died again").exists():
+        Path("died again" if Path("died").exists() else "died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return 1
+
+
 def die_while_sending(name):
     """Leave half a message in the pool's pipe, as a kill at the wrong moment does."""
 

@@ -57,7 +57,7 @@ def test_mistakes_are_raised_at_the_call():
         batch.check("dump", select="nothing")
 
 
-@pytest.mark.parametrize("death", [hazards.die_once, hazards.die_while_sending])
+@pytest.mark.parametrize("death", [hazards.die_once, hazards.die_twice, hazards.die_while_sending])
 def test_work_is_done_again_after_a_worker_is_killed(death):
     Path("dump/m2.hlo").write_text(CLEAN.replace("clean", "poison"))
     results = visit(death, jobs=2)
