@@ -25,6 +25,7 @@ _MARKED_ENCODINGS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _SAMPLE = 512
+_drafts: dict[str, int] = {}  # Each file being written, and the process that writes it.
 
 
 class Span(NamedTuple):
@@ -124,6 +125,7 @@ def open_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             return
         target = os.path.realpath(path)
         temporary = os.path.join(os.path.dirname(target), f".hlologic-{os.urandom(8).hex()}.tmp")
+        _drafts[temporary] = os.getpid()
         try:
             with open(temporary, "xb") as stream:
                 if mode is not None:
@@ -135,10 +137,19 @@ def open_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         finally:
             with suppress(OSError):
                 os.unlink(temporary)
+            del _drafts[temporary]
     except BrokenPipeError:
         raise
     except OSError as error:
         raise HlologicError(f"cannot write: {error.strerror or error}", file=os.fspath(path)) from None
+
+
+def remove_drafts() -> None:
+    """For a process that is about to die without leaving its blocks."""
+    for path, writer in list(_drafts.items()):
+        if writer == os.getpid():
+            with suppress(OSError):
+                os.unlink(path)
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:

@@ -62,6 +62,7 @@ def _watch(pool: Any) -> None:
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and stops its workers.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()
     gc.set_threshold(200_000, 5, 5)
     threading.Thread(target=_follow_parent, daemon=True).start()

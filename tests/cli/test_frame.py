@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -148,6 +149,18 @@ def test_a_write_that_fails_midway_leaves_the_old_file(project, format_):
     done = subprocess.run(limited, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (2, "error: out: cannot write: File too large\n")
     assert (Path("out").read_text(), set(project.iterdir())) == ("old", before)
+
+
+def test_a_cancelled_job_leaves_no_draft(project):
+    before = set(project.iterdir())
+    with subprocess.Popen([*COMMAND, "check", "-", "-o", "out"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(
+            b" " * (1 << 20)
+        )  # This returns once the command is reading, with its draft open.
+        assert len(set(project.iterdir()) - before) == 1
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert set(project.iterdir()) == before
 
 
 def test_a_terminal_that_is_not_utf8():
