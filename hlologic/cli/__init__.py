@@ -26,7 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000, 5, 5)  # Modules and rows are many small objects that live to the end.
     sys.set_int_max_str_digits(0)  # Numbers are exact, and the engine has its own limit on their size.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")
+        # What goes to a file or a pipe is data, which must not change with the locale.
+        is_chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
+        reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()

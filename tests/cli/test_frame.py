@@ -163,6 +163,13 @@ def test_a_cancelled_job_leaves_no_draft(project):
     assert set(project.iterdir()) == before
 
 
+def test_piped_output_is_utf8_in_any_locale():
+    Path("clean.hlo").write_text(Path("copies.hlo").read_text().replace("model", "mod\xe8le"), "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    query = ["query", "clean.hlo", "source(_, f, 7)", "--format", "csv"]
+    assert spawn(*query, env={**os.environ, **locale}, encoding="utf-8").out == "f\nmod\xe8le.py\n"
+
+
 def test_a_terminal_that_is_not_utf8():
     Path("café.hlo").write_text(DEMO.read_text())
     result = spawn("check", "café.hlo", env={**os.environ, "PYTHONIOENCODING": "ascii"})
