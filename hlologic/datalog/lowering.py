@@ -119,6 +119,15 @@ class Lowering:
     def _cast(self, term: s.Cast, out: list[Literal]) -> Term:
         source, target = self.typing.kind(term.term), self.typing.kind(term)
         inner = self.term(term.term, out)
+        base, root = self.typing.scope.base, self.typing.root(term)
+        if (
+            base.sealed
+            and root in base.types
+            and base.types[root].opaque
+            and root != self.typing.root(term.term)
+        ):
+            message = f"`as` cannot make a value of the opaque type {written(root)}"
+            raise term.span.error(RuleError, message, "bind it with an atom")
         if {source, target} <= {"number", "unsigned", "float"}:
             return _reinterpret(inner, source, target)
         if self.typing.root(term.term) != self.typing.root(term):

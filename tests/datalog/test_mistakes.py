@@ -75,6 +75,8 @@ MISTAKES = [
     ('r(i) :- opcode(i, op), match("all-(", op).', '"all-("', "not a regular expression", None),
     ('r(i) :- opcode(i, op), match("a{x}", op).', '"a{x}"', "starts no count", None),
     (".functor f(n: number): number", "f", "no Python function", "functors="),
+    ("r(as(99, Instruction)).", "Instruction", "opaque type Instruction", "bind it"),
+    ("r(as(c, Instruction)) :- root(c, _).", "Instruction", "opaque type Instruction", "bind it"),
     (".output rr", "rr", "unknown relation", None),
 ]
 
