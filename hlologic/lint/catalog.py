@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hlologic.datalog.core import Relation
+from hlologic.datalog.functors import single
 from hlologic.datalog.hints import closest, did_you_mean, written
 from hlologic.datalog.values import Value
 from hlologic.errors import RuleError
@@ -56,7 +57,7 @@ class Parameter(NamedTuple):
         if self.kind == "float":
             try:
                 if not math.isnan(float(text)):
-                    return float(text)
+                    return single(float(text))
             except ValueError:
                 pass
             raise RuleError(f"the parameter `{self.name}` takes a number, not `{text}`")

@@ -188,3 +188,8 @@ def test_parse_integer(text, value):
 )
 def test_format_bytes(size, text):
     assert format_bytes(size) == text
+
+
+def test_a_float_parameter_equals_the_same_literal_in_a_rule():
+    db = hlologic.loads(CLEAN).with_rules("/// @parameter share 0.1\n.decl share(x: float)")
+    assert len(db.query("share(0.1)")) == len(db.with_parameters(share=0.3).query("share(0.3)")) == 1
