@@ -70,11 +70,10 @@ def duckdb(folder):
 
 def pydatalog(folder):
     """Through the second engine, because pyDatalog's own recursion can hang on a cyclic graph."""
-    from hlologic.pydatalog import PyDatalogEngine
-
     from hlologic.datalog import compile_program, read_rules
     from hlologic.datalog.fact_files import fact_source
     from hlologic.engine import Limits
+    from hlologic.pydatalog import PyDatalogEngine
 
     compiled = compile_program([read_rules(folder / "program.dl")])
     facts = {name: fact_source(rows) for name, rows in read_facts(folder)}
