@@ -152,7 +152,10 @@ def test_a_terminal_gets_a_progress_bar():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
-def test_workers_do_not_outlive_the_run(signal_number):
+def test_workers_do_not_outlive_the_run(signal_number, request):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     Path("slow.dl").write_text(".decl n(x: number)\nn(1).\nn((x * 48271) % 2147483647) :- n(x).\n")
     arguments = [*COMMAND, "query", "dump", "n(x), x < 0", "--rules", "slow.dl", "--jobs", "2"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

@@ -145,7 +145,8 @@ def test_a_write_that_fails_midway_leaves_the_old_file(project, format_):
     Path("out").write_text("old")
     before = set(project.iterdir())
     query = ["query", "clean.hlo", "n = range(0, 9000)", "--format", format_, "-o", "out"]
-    limited = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", *COMMAND, *query]
+    # Under the limit Python would leave truncated bytecode behind, for other tests to trip on.
+    limited = ["sh", "-c", 'ulimit -f 4; PYTHONDONTWRITEBYTECODE=1 exec "$@"', "sh", *COMMAND, *query]
     done = subprocess.run(limited, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (2, "error: out: cannot write: File too large\n")
     assert (Path("out").read_text(), set(project.iterdir())) == ("old", before)
