@@ -2,13 +2,14 @@
 
     python -m benchmarks.hlo MODELS [SECTION ...]
 
-MODELS is a folder with mixtral_8x7b_2x8.hlo and llama31_405b_bf16_16x8.hlo, from XLA's benchmarks. Needs the
-`bench` extra.
+MODELS is a folder with the dumps from XLA's benchmarks that are named below. Needs the `bench` extra.
 """
 
 import argparse
 import shutil
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 from jaxlib._hlo import hlo_module_from_text
@@ -34,10 +35,14 @@ from tests.reference import dependencies, groups, layouts, scheduling
 MIXTRAL, LLAMA = "mixtral_8x7b_2x8.hlo", "llama31_405b_bf16_16x8.hlo"
 PARSER = "XLA's parser"
 FOUR = ["reachable", "layout_violation", "companion", "duplicate_device", "trip_count"]
-DEEP = [
-    *("trip_count", "trip_bound", "executions", "executions_bound", "loop_invariant", "constant_value"),
-    *("stream", "stream_before", "can_fuse_on_all_paths", "dominates", "post_dominates", "depends_on"),
-]
+DEEP = {
+    "loops and checks": ["trip_count", "trip_bound", "executions", "executions_bound"],
+    "and streams and fusion": ["stream", "stream_before", "can_fuse_on_all_paths"],
+    "and dominators, dependence and value flow": [
+        *("dominates", "post_dominates", "depends_on"),
+        *("constant_value", "loop_invariant", "unchanged_element", "value_source", "value_use"),
+    ],
+}
 DEEP_CHECKS = ["channel", "*-mismatch", "async", "elementwise", "operand-count", "tuple", "loop-never-ends"]
 USER_CLOSURE = """
 .decl feeds(a: Instruction, b: Instruction)
@@ -96,14 +101,17 @@ def spine(models, repeats):
 
 
 def deep(models, repeats):
-    heading("Every analysis, with loading", *COMPARISON)
-    for name, text, target in [
-        ("Mixtral", (models / MIXTRAL).read_text(), 5),
-        ("2,000 loops", generated_loops(2000), 10),
-    ]:
-        beside_parser(
-            name, [text], lambda db: (sizes(db, DEEP), db.check(select=DEEP_CHECKS)), target, repeats
-        )
+    heading("The deeper analyses and the error checks, with loading", *COMPARISON)
+    inputs = [("Mixtral", (models / MIXTRAL).read_text(), 5), ("2,000 loops", generated_loops(2000), 10)]
+    for name, text, target in inputs:
+        relations = []
+        for more, added in DEEP.items():
+            relations += added
+
+            def derive(db, relations=relations):
+                return sizes(db, relations), db.check(select=DEEP_CHECKS)
+
+            beside_parser(f"{name}: {more}", [text], derive, target, repeats)
 
 
 def twins(models, repeats):
@@ -133,26 +141,23 @@ def twins(models, repeats):
 
 
 def engines(models, repeats):
-    heading("Reachability beside other engines", *COMPARISON)
-    for name in (LLAMA, "nv_maxtext_1n1g.hlo"):
-        path = models / name
-        ours = after(lambda path=path: hlologic.load(path), lambda db: sizes(db, ["reachable"]), 5 * repeats)
-        db = hlologic.load(path)
-        pairs = len(db["reachable"])
-        work = f"{name} ({pairs:,} pairs)"
-        if name == LLAMA:
-            found = []
-            (seconds,) = best_of(1, lambda db=db, found=found: found.append(peers.pydatalog_reachability(db)))
-            assert found == [pairs]
-            against(work, ours, "pyDatalog", seconds, 1 / 1000)
-        if not shutil.which("souffle"):
-            row(work, ours, "no `souffle` on PATH")
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            command = peers.souffle_reachability(path, Path(folder))
-            runs = [process(command) for _ in range(repeats)]
-        assert runs[0].output.split() == ["reachable", str(pairs)]
-        against(work, ours, "Soufflé, compiled", min(run.seconds for run in runs), 1 / 30)
+    heading("Reachability, from loaded text, beside other engines", *COMPARISON)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (LLAMA, "llama31_405b_fp8_16x8.hlo", "mobilenet_v2.hlo"):
+            load = partial(hlologic.load, models / name)
+            ours = after(load, lambda db: sizes(db, ["reachable"]), 5 * repeats)
+            pairs = len(load()["reachable"])
+            work = f"{name} ({pairs:,} pairs)"
+            if name == LLAMA:
+                db, started = load(), time.perf_counter()
+                assert peers.pydatalog_reachability(db) == pairs
+                against(work, ours, "pyDatalog", time.perf_counter() - started, 1 / 1000)
+            if not shutil.which("souffle"):
+                row(work, ours, "no `souffle` on PATH")
+                continue
+            command = peers.souffle_reachability(models / name, Path(folder))
+            assert process(command).output.split() == ["reachable", str(pairs)]
+            against(work, ours, "Soufflé, compiled", *quickest(repeats, command), 1 / 30)
 
 
 def commands(models, repeats):

@@ -70,3 +70,5 @@ class FactSource(NamedTuple):
     """About how many rows there are, known without producing them. Zero only if there are none."""
     lookups: Mapping[int, Callable[[Value], Sequence[Row]]] = {}
     """For a column, a function from any value to the whole rows that have it there, cheaper than `rows`."""
+    columns: Mapping[int, Callable[[], list[Value]]] = {}
+    """For a column, a function that makes a new list of its values in the order of `rows`, cheaper than `rows`."""

@@ -126,6 +126,7 @@ def instruction(group: Group) -> FactSource:
             1: cache(lambda c: [(i, c, names[i]) for i in _members(group, c)]),
             2: lambda name: [(i, owners[i], name) for i in group.with_name.get(name, ())],
         },
+        {0: lambda: list(range(size))},
     )
 
 
@@ -169,7 +170,11 @@ def operand(group: Group) -> FactSource:
             uses[start : members.stop] = found
         return uses[o] or ()
 
-    return FactSource(rows, sum(map(len, operands)), {0: of_user, 2: of_producer})
+    columns = {
+        0: lambda: [i for i, ids in enumerate(operands) for _ in ids],
+        2: lambda: list(chain.from_iterable(operands)),
+    }
+    return FactSource(rows, sum(map(len, operands)), {0: of_user, 2: of_producer}, columns)
 
 
 @relation

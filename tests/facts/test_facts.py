@@ -122,6 +122,8 @@ def test_lookups_and_sizes_agree_with_rows_in_a_group(relation):
     source = load(*texts)[relation]
     assert source.size > 0 and len(set(rows)) == len(rows) > 0
     assert 0 in source.lookups
+    for column, listed in source.columns.items():
+        assert listed() == [row[column] for row in source.rows()]
     for column, kind in enumerate(SCHEMA[relation]):
         assert {type(row[column]) for row in rows} == {str if kind == "symbol" else int}
         if column in source.lookups:

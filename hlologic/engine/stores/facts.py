@@ -132,6 +132,12 @@ class LazyFacts(Store):
         column = self._lookup_column(key) if len(key) == 1 else None
         return None if column is None else self._source.lookups[column]
 
+    def listed(self, columns: Columns) -> list[list[Value]]:
+        if not self._source.columns.keys() >= set(columns):
+            return super().listed(columns)
+        lists = {column: self._source.columns[column]() for column in set(columns)}
+        return [lists[column] for column in columns]
+
     def rows_by(self, key: Columns) -> Getter:
         return self.index(key) if key else self.table.rows_by(key)
 
