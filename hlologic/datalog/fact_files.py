@@ -34,7 +34,7 @@ def _delimiter(parameters: Mapping[str, str]) -> str:
 def parse_facts(
     text: str, file: str, relation: Relation, compiled: Compiled, parameters: Mapping[str, str], warn: Warn
 ) -> Collection[Row]:
-    """Each row once. Rows with symbols keep the file's order, which `ord` follows."""
+    """Each row once, in the file's order: `ord` follows it, and a scan in any other misses the cache at each row."""
     delimiter, quoted = _delimiter(parameters), parameters.get("rfc4180") == "true" and '"' in text
     columns, first_line = relation.columns, 1
     text = text if quoted else normalize(text)
@@ -88,7 +88,7 @@ def parse_facts(
     return list(dict.fromkeys(rows))
 
 
-def _parse_integers(text: str, delimiter: str, width: int) -> set[Row] | None:
+def _parse_integers(text: str, delimiter: str, width: int) -> list[Row] | None:
     """Lines of plain integers, as one JSON array: its reader makes no string for each of them."""
     import json
 
@@ -99,7 +99,7 @@ def _parse_integers(text: str, delimiter: str, width: int) -> set[Row] | None:
         values = iter(json.loads(f"[{text[:-1]}]".replace(delimiter, ",").replace("\n", ",")))
     except ValueError:
         return None
-    return set(zip(*[values] * width, strict=True))
+    return list(dict.fromkeys(zip(*[values] * width, strict=True)))
 
 
 def _is_grid(separators: bytes, delimiter: str, width: int) -> bool:

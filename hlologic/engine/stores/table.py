@@ -38,6 +38,7 @@ class Table(Store):
         self._indexes: dict[Columns, dict[Key, Any]] = {}
         self._bit_rows: dict[tuple[Columns, int, Codec], Getter] = {}
         self._restrictions: dict[tuple[tuple[int, Value], ...], Table] = {}
+        self._values: dict[int, Collection[Value]] = {}
         self._sample: list[Row] = []
         self._sampled_size = 0
         self._counts: dict[Columns, Counter[Key]] = {}
@@ -94,7 +95,8 @@ class Table(Store):
             elif len(self._sample) == size or 10 * list(counts.values()).count(1) < len(self._sample):
                 self._distinct[columns] = len(counts)
             else:  # The sample says only that it missed many values.
-                self._distinct[columns] = len(set(map(key_of(columns), self.rows)))
+                known = self.values(columns[0]) if len(columns) == 1 else None
+                self._distinct[columns] = len(known or set(map(key_of(columns), self.rows)))
         return self._distinct[columns]
 
     def common_values(self, column: int) -> Mapping[Value, float]:
@@ -138,7 +140,9 @@ class Table(Store):
     def values(self, column: int) -> Collection[Value] | None:
         if self.growing:
             return None
-        return self._indexes.get((column,)) or set(map(itemgetter(column), self.rows))
+        if column not in self._values:
+            self._values[column] = self._indexes.get((column,)) or set(map(itemgetter(column), self.rows))
+        return self._values[column]
 
     def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
         return 0 if (key, column, codec) in self._bit_rows else 3 * len(self.rows)
