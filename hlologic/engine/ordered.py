@@ -16,7 +16,7 @@ from hlologic.engine.runtime import Run
 from hlologic.engine.sinks import Sink, empty_store
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stratum import Stratum
-from hlologic.engine.trigger import REPLAN_GROWTH
+from hlologic.engine.trigger import horizon_for
 
 
 class _StagedRule:
@@ -34,8 +34,7 @@ class _StagedRule:
         }
         self.stages = self._stages(stratum)
         self._run: Run | None = None
-        self._read = [context.store(name) for name in {atom.relation for atom in cyclic}]
-        self._horizon = 0
+        self._watched = [(context.store(name), 0) for name in {atom.relation for atom in cyclic}]
 
     def _stages(self, stratum: Stratum) -> set[Value]:
         """The values for which the rule may fire, by the atoms from outside the cycle."""
@@ -52,13 +51,13 @@ class _StagedRule:
 
     def fire(self, stage: Value) -> int:
         started = perf_counter()
-        size = 0
-        for store in self._read:
-            size += len(store)
-        if self._run is None or size > self._horizon:
+        for store, horizon in self._watched:
+            if len(store) > horizon:
+                self._run = None
+        if self._run is None:
             task = Task(self._clause.body, self._clause.head, (self._variable,), len(self.stages))
             self._run = self._context.compile(self._clause, self._context.planner().tuples(task))()
-            self._horizon = REPLAN_GROWTH * max(size, 8)
+            self._watched = [(store, horizon_for(len(store))) for store, _ in self._watched]
         self._context.budget.blamed = self._place
         rows = self._context.gather(self._run(stage))
         gained = len(self._sink.add(rows)) if rows else 0

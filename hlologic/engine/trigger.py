@@ -13,8 +13,10 @@ from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.table import Table
 
-REPLAN_GROWTH = 4
-"""A plan is made again when what it reads has grown this many times."""
+
+def horizon_for(size: int) -> int:
+    """The size past which a plan is made again. Each relation has its own, or a large one would hide a small one."""
+    return 4 * max(size, 16)
 
 
 class Trigger:
@@ -28,20 +30,24 @@ class Trigger:
         others = [
             growing[x.relation] for x in self._task.body if isinstance(x, Atom) and x.relation in growing
         ]
-        self._others = [store.rows if isinstance(store, Table) else store for store in others]
+        self._watched = [(store.rows if isinstance(store, Table) else store, 0) for store in others]
         self._budget, self._place = context.budget, (clause.relation, clause.span)
         self._run: Run | None = None
         self._horizon = self._seen = 0
 
     def fire(self, new: Collection[Row]) -> Collection[Row]:
-        size = self._seen = self._seen + len(new)
-        for rows in self._others:
-            if not rows:
+        self._seen += len(new)
+        is_stale = self._seen > self._horizon
+        for rows, horizon in self._watched:
+            size = len(rows)
+            if not size:
                 return ()
-            size += len(rows)
-        if self._run is None or size > self._horizon:
+            if size > horizon:
+                is_stale = True
+        if self._run is None or is_stale:
             plan = self._context.planner().tuples(self._task._replace(calls=self._seen))
             self._run = self._context.compile(self.clause, plan)()
-            self._horizon = REPLAN_GROWTH * max(size, 64)
+            self._horizon = horizon_for(self._seen)
+            self._watched = [(rows, horizon_for(len(rows))) for rows, _ in self._watched]
         self._budget.blamed = self._place
         return self._context.gather(self._run(new))

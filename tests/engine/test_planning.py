@@ -60,6 +60,27 @@ def test_facts_are_looked_up_and_not_read_whole():
     }
 
 
+def test_a_rule_is_planned_again_when_a_small_relation_grows_beside_a_large_one():
+    rules = """.pairs wanted, later, made, held, link
+    wanted(w, p) :- link(w, _), w < 1000, p = range(0, 4).
+    made(-1, 0).
+    later(w, p) :- wanted(w, p).
+    made(a, 0) :- later(w, 0), link(w, a).
+    wanted(w + 1000, 0) :- made(a, 0), link(w, a), w < 1000.
+    held(w, p) :- wanted(w, p), link(w, a), made(a, p).
+    wanted(w, p) :- held(w, p).
+    """
+    links = [(w, 5000 + w % 1000) for w in range(2000)]
+    running = Running(rules, store="sets", link=links)
+    assert len(running["held"]) == 2000
+    plans = [
+        block
+        for block in running.engine.explain().split("\n\n")
+        if block.startswith("held") and "new wanted" in block
+    ]
+    assert plans[-1].index("link(w, a)") < plans[-1].index("made(a, p)")
+
+
 def test_a_neighbour_in_order_is_found_by_bisection():
     running = Running(
         ".pairs e, r\nr(b, a) :- e(k, b), a = max x : { e(k, x), x < b }.",
