@@ -106,6 +106,11 @@ def functors_used(*parts: Literal | Term) -> Iterator[str]:
             yield from functors_used(*part.body)
 
 
+def uses_functor(body: Iterable[Literal], functors: Mapping[str, Functor], *traits: str) -> bool:
+    """Whether a body calls a functor for which one of these fields of `Functor` is set."""
+    return any(getattr(functors.get(name), trait, False) for name in functors_used(*body) for trait in traits)
+
+
 def constants(atom: Atom) -> dict[int, object]:
     return {column: arg.value for column, arg in enumerate(atom.args) if isinstance(arg, Const)}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Var
-from hlologic.engine.clauses import Clause, atoms, functors_used, joined_to, runnable, variables
+from hlologic.engine.clauses import Clause, atoms, joined_to, runnable, uses_functor, variables
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition
 from hlologic.engine.flat import evaluate_flat
@@ -53,8 +53,7 @@ def closure_steps(context: Context, definition: Definition) -> Steps | None:
 
 def _is_pure(context: Context, clause: Clause) -> bool:
     """A step is derived for all pairs, reached or not, so it must not be able to fail."""
-    used = (context.functors.get(name) for name in functors_used(*clause.body))
-    return not any(functor and (functor.fallible or functor.volatile) for functor in used)
+    return not uses_functor(clause.body, context.functors, "fallible", "volatile")
 
 
 def _is_transitive(clause: Clause) -> bool:

@@ -13,7 +13,7 @@ from typing import Literal as OneOf
 from hlologic.datalog.core import Atom, CheckedProgram, Const, Goal, Relation, Rule, Var
 from hlologic.datalog.values import FactSource, Row, Value
 from hlologic.engine.bits import Interned
-from hlologic.engine.clauses import atoms, functors_used
+from hlologic.engine.clauses import atoms, uses_functor
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.context import Context
 from hlologic.engine.definitions import Definition, definition_of
@@ -216,8 +216,10 @@ class Engine:
             return None
         if len(stratum) == 1 and self._context.strategy.bits and closure_steps(self._context, definition):
             return None  # A closure answers by search.
-        used = (f for rule in definition.relation.rules for f in functors_used(*definition.clause(rule).body))
-        return None if any(f in functors and functors[f].volatile for f in used) else definition.relation
+        bodies = (definition.clause(rule).body for rule in definition.relation.rules)
+        return (
+            None if any(uses_functor(body, functors, "volatile") for body in bodies) else definition.relation
+        )
 
 
 class _Scratch(Engine):

@@ -8,7 +8,7 @@ from time import perf_counter
 from hlologic.datalog.core import Atom, Compare, Var
 from hlologic.engine.access import row_operation_cost
 from hlologic.engine.bits import Codec
-from hlologic.engine.clauses import Clause, Fields, atoms, constants, functors_used, joined_to, variables
+from hlologic.engine.clauses import Clause, Fields, atoms, constants, joined_to, uses_functor, variables
 from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
@@ -36,7 +36,7 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         options = {
             column: option
             for column in reversed(range(arity))
-            if (option := _bit_row_plans(context, clauses, plans, column, None))
+            if (option := _bit_row_plans(context, clauses, plans, column))
         }
         column = min(options, key=lambda column: _cost(options[column]), default=None)
         if column is not None and (context.strategy.prefer_bits or 2 * _cost(options[column]) < _cost(plans)):
@@ -107,10 +107,11 @@ def _may_gain_from_bit_rows(context: Context, clauses: Sequence[Clause], plans: 
 
 
 def _bit_row_plans(
-    context: Context, clauses: Sequence[Clause], plans: Sequence[Plan], column: int, codec: Codec | None
+    context: Context, clauses: Sequence[Clause], plans: Sequence[Plan], column: int
 ) -> list[Plan] | None:
     """Plans that share a codec, which the dearest clause picks. Others may stay a row at a time."""
     found = list(plans)
+    codec: Codec | None = None
     for n in sorted(range(len(plans)), key=lambda n: -plans[n].cost):
         plan = context.planner().bit_rows(Task(clauses[n].body, clauses[n].head), column, codec)
         if plan:
@@ -139,8 +140,7 @@ def _as_bit_rows(context: Context, clauses: Sequence[Clause], plans: Sequence[Pl
 
 
 def _should_stay_virtual(context: Context, clauses: Sequence[Clause], plans: Sequence[Plan]) -> bool:
-    used = [context.functors.get(name) for clause in clauses for name in functors_used(*clause.body)]
-    if any(functor and functor.fallible for functor in used):
+    if any(uses_functor(clause.body, context.functors, "fallible") for clause in clauses):
         return False
     if any(plan.row is None or any(isinstance(step, Shift) for step in plan.steps) for plan in plans):
         return False

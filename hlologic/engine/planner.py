@@ -13,9 +13,9 @@ from hlologic.engine.clauses import (
     Fold,
     Literal,
     atoms,
-    functors_used,
     side_conditions,
     term_variables,
+    uses_functor,
     variables,
 )
 from hlologic.engine.ordering import Condition, Ordering, Problem, RowVariable
@@ -125,7 +125,7 @@ class Planner:
         return min(plans, key=lambda plan: plan.cost, default=None)
 
     def _has(self, body: Sequence[Literal], trait: str) -> bool:
-        return any(getattr(self._functors.get(name), trait, False) for name in functors_used(*body))
+        return uses_functor(body, self._functors, trait)
 
     def _accesses(self, body: Sequence[Literal], row: str | None) -> Iterator[Access]:
         for literal in body:

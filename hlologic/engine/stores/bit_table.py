@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec, union
@@ -61,9 +61,6 @@ class BitTable(BitStore):
         return (
             max(1, min(len(self), keys * self._all_values().bit_count())) if self.column in columns else keys
         )
-
-    def common_values(self, column: int) -> Mapping[Value, float]:
-        return {}
 
     def rows_over(self, column: int) -> Getter:
         return self.rows.get
