@@ -23,7 +23,7 @@ from hlologic.datalog.core import (
     Var,
     Wildcard,
 )
-from hlologic.datalog.terms import own_terms, variables
+from hlologic.datalog.terms import has_wildcard, own_terms, variables
 
 HEAD = -1
 """The origin of the parts that compute a rule's head."""
@@ -117,10 +117,6 @@ class Body:
         if isinstance(term, Call) and self._functors[term.functor].volatile:
             return True
         return isinstance(term, Call | Pack) and any(map(self._is_volatile, term.args))
-
-
-def has_wildcard(term: Term) -> bool:
-    return isinstance(term, Wildcard) or (isinstance(term, Pack) and any(map(has_wildcard, term.args)))
 
 
 def is_ground(term: Term, bound: Set[str]) -> bool:

@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from hlologic.datalog.core import Aggregate, Atom, Call, Compare, Generate, Literal, Negation, Pack, Term, Var
+from hlologic.datalog.core import (
+    Aggregate,
+    Atom,
+    Call,
+    Compare,
+    Generate,
+    Literal,
+    Negation,
+    Pack,
+    Term,
+    Var,
+    Wildcard,
+)
 
 
 def variables(terms: Iterable[Term]) -> list[str]:
@@ -15,6 +27,10 @@ def variables(terms: Iterable[Term]) -> list[str]:
         elif isinstance(term, (Call, Pack)):
             names += variables(term.args)
     return names
+
+
+def has_wildcard(term: Term) -> bool:
+    return isinstance(term, Wildcard) or (isinstance(term, Pack) and any(map(has_wildcard, term.args)))
 
 
 def own_terms(literal: Literal) -> Sequence[Term]:

@@ -21,6 +21,7 @@ from hlologic.datalog.core import (
     Var,
     Wildcard,
 )
+from hlologic.datalog.terms import has_wildcard
 from hlologic.source import Span
 
 COUNTING = ("count", "sum", "mean")
@@ -266,7 +267,7 @@ class _Flattener:
     def _add_comparison(self, compare: Compare) -> None:
         if compare.op == "=":
             self._equate(compare.left, compare.right)
-        elif compare.op == "!=" and any(map(_has_wildcard, (compare.left, compare.right))):
+        elif compare.op == "!=" and any(map(has_wildcard, (compare.left, compare.right))):
             self._add_none(compare._replace(op="="))
         else:
             self.body.append(
@@ -274,7 +275,7 @@ class _Flattener:
             )
 
     def _add_negation(self, atom: Atom) -> None:
-        if any(isinstance(arg, Pack) and _has_wildcard(arg) for arg in atom.args):
+        if any(isinstance(arg, Pack) and has_wildcard(arg) for arg in atom.args):
             self._add_none(atom)
         else:
             self.body.append(Negation(Atom(atom.relation, tuple(map(self._simple, atom.args)))))
@@ -294,7 +295,3 @@ class _Flattener:
             target = inner.named(target)
         body = tidy(inner.body, [*aggregate.outer, *term_variables(target)], aggregate.op in COUNTING)
         self.body.append(Fold(aggregate.result, aggregate.op, target, body, aggregate.outer, aggregate.kind))
-
-
-def _has_wildcard(term: Term) -> bool:
-    return isinstance(term, Wildcard) or (isinstance(term, Pack) and any(map(_has_wildcard, term.args)))
