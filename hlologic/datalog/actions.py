@@ -67,7 +67,7 @@ override = s.Override
 
 def relation(keyword: Token, names: list[Token], fields: list[s.Field], extras: list[Any]) -> s.RelationDecl:
     words = [extra for extra in extras if isinstance(extra, Token)]
-    orders = [word for word in words if word.kind == "order-by"]
+    orders = [word for word in words if word.kind.startswith("order-by")]
     if len(orders) > 1:
         raise orders[1].span.error(RuleError, "a relation is ordered by one column at most")
     domains = [domain for extra in extras if isinstance(extra, list) for domain in extra]
@@ -77,6 +77,10 @@ def relation(keyword: Token, names: list[Token], fields: list[s.Field], extras: 
 
 def order(column: Token) -> Token:
     return column._replace(kind="order-by")
+
+
+def falling_order(minus: Token, column: Token) -> Token:
+    return column._replace(kind="order-by -")
 
 
 def choice(domains: list[list[Token]]) -> list[list[Token]]:

@@ -138,6 +138,8 @@ class Relation(NamedTuple):
     The head has a variable there, which atoms from outside the cycle bind. Each atom of the cycle has there either
     that same variable, or one that a `<` in scope puts before it. Only the former need to be stratified.
     """
+    order_falls: bool = False
+    """Set by `order-by -c`, for a whole cycle. The values are then taken falling, and `>` puts one before another."""
 
 
 class Functor(NamedTuple):

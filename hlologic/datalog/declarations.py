@@ -138,7 +138,8 @@ class Scope:
             raise token.span.error(RuleError, "`order-by` cannot be combined with `eqrel` or `choice-domain`")
         key = self.names[name] = _unused(name, self.base.docs)
         doc = f"@internal\n\n{declaration.doc}" if context.internal else declaration.doc
-        self.own[key] = Relation(key, columns, token.span, (), doc, eqrel, domains, (), order)
+        falls = declaration.order_by is not None and declaration.order_by.kind.endswith("-")
+        self.own[key] = Relation(key, columns, token.span, (), doc, eqrel, domains, (), order, falls)
         return key
 
     def _columns(self, fields: Sequence[s.Field], context: Context) -> tuple[Column, ...]:

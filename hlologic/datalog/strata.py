@@ -122,7 +122,7 @@ def _path(start: str, end: str, uses: Mapping[str, list[_Use]], members: set[str
 
 
 def _check_ordered(members: Mapping[str, Relation]) -> None:
-    columns = {}
+    columns, first = {}, next(r for r in members.values() if r.order_column is not None)
     for key, relation in members.items():
         if relation.order_column is None:
             message = f"`{written(key)}` is in a cycle with an ordered relation, so it needs `order-by` too"
@@ -133,16 +133,21 @@ def _check_ordered(members: Mapping[str, Relation]) -> None:
             raise relation.subsumptions[0].span.error(
                 RuleError, "`order-by` cannot be combined with subsumption"
             )
+        if relation.order_falls != first.order_falls:
+            message = f"`{written(key)}` and `{written(first.name)}` are in one cycle, but in opposite orders"
+            raise relation.span.error(
+                RuleError, message, "put `-` before both `order-by` columns, or neither"
+            )
         columns[key] = relation.order_column
     same_step = {
-        key: [use for rule in relation.rules for use in _same_step_uses(rule, columns)]
+        key: [use for rule in relation.rules for use in _same_step_uses(rule, columns, first.order_falls)]
         for key, relation in members.items()
     }
     for component in components(members, lambda key: [use.relation for use in same_step[key]]):
         _check_cycle(component, same_step)
 
 
-def _same_step_uses(rule: Rule, columns: Mapping[str, int]) -> Iterator[_Use]:
+def _same_step_uses(rule: Rule, columns: Mapping[str, int], falls: bool) -> Iterator[_Use]:
     step = rule.head.args[columns[rule.head.relation]]
     outside = [
         literal for literal in rule.body if not any(a.relation in columns for a, _ in atoms([literal]))
@@ -158,14 +163,15 @@ def _same_step_uses(rule: Rule, columns: Mapping[str, int]) -> Iterator[_Use]:
         term, span = atom.args[columns[atom.relation]], atom.span or rule.span
         if term == step:
             yield _Use(atom.relation, through, span)
-        elif not isinstance(term, Var) or not _comes_before(term, step, in_scope):
+        elif not isinstance(term, Var) or not _is_less(*((step, term) if falls else (term, step)), in_scope):
             earlier = written(term.name) if isinstance(term, Var) and written(term.name) != "_" else "earlier"
             message = f"nothing says that this row of `{written(atom.relation)}` comes before the head's"
-            hint = f"put a variable in its `order-by` column, and add `{earlier} < {written(step.name)}`"
+            test = f"{earlier} {'>' if falls else '<'} {written(step.name)}"
+            hint = f"put a variable in its `order-by` column, and add `{test}`"
             raise span.error(RuleError, message, hint)
 
 
-def _comes_before(early: Term, late: Term, literals: Sequence[Literal]) -> bool:
+def _is_less(early: Term, late: Term, literals: Sequence[Literal]) -> bool:
     """Whether a chain of `<` leads from one to the other."""
     links = [
         (literal.left, literal.right) if literal.op == "<" else (literal.right, literal.left)

@@ -61,6 +61,18 @@ def record(branch: str, fields: Row) -> Record:
 NIL = record("nil", ())
 
 
+class FactColumns(NamedTuple):
+    """An input relation a column at a time. A row's place is its number in every column."""
+
+    column: Callable[[int], Sequence[Value]]
+    numbered: bool = False
+    """The first column is the place."""
+    lists: Sequence[Sequence[Value]] | None = None
+    """The rows are `(n, k, lists[n][k])`."""
+    places: Mapping[int, Callable[[], Mapping[Value, Sequence[int]]]] = {}
+    """For a column, the places of each of its values, where the source has those anyway."""
+
+
 class FactSource(NamedTuple):
     """The rows of an input relation, produced only when something needs them."""
 
@@ -70,5 +82,5 @@ class FactSource(NamedTuple):
     """About how many rows there are, known without producing them. Zero only if there are none."""
     lookups: Mapping[int, Callable[[Value], Sequence[Row]]] = {}
     """For a column, a function from any value to the whole rows that have it there, cheaper than `rows`."""
-    columns: Mapping[int, Callable[[], list[Value]]] = {}
-    """For a column, a function that makes a new list of its values in the order of `rows`, cheaper than `rows`."""
+    columns: FactColumns | None = None
+    """The same rows, for a source that knows its exact size. Then it needs no lookups."""

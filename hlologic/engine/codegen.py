@@ -1,20 +1,15 @@
-"""Turns a plan into one Python generator expression.
-
-A generator expression has no limit on nested loops, unlike statements. Everything that a user wrote reaches it as
-an argument: the source holds only names made here.
-"""
+"""Turns the steps of a plan into nested Python loops and tests."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any
 
-from hlologic.datalog.core import Call, Compare, Const, Functor, Generate, Term, Var, Wildcard
+from hlologic.datalog.core import Call, Compare, Functor, Generate, Term, Var, Wildcard
 from hlologic.datalog.values import record
 from hlologic.engine import bits, runtime
-from hlologic.engine.clauses import Fields
+from hlologic.engine.clauses import Fields, functors_used
+from hlologic.engine.code import Code, key_text, tuple_text
 from hlologic.engine.limits import Budget
 from hlologic.engine.plan import (
     Aggregate,
@@ -31,105 +26,107 @@ from hlologic.engine.plan import (
     Step,
     Test,
 )
+from hlologic.engine.reading import Reader
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import projected
-from hlologic.engine.stores.ranges import range_getter
 
 _OPERATORS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
-_LONG_LOOP = 8
+# Python allows 20 nested loops and 100 levels of indentation. What is left over is for the code around the steps.
+_MOST_LOOPS, _MOST_DEPTH = 15, 80
+_STEPS_IN_A_PART = 6
 
 
 def generate(plan: Plan, functors: Mapping[str, Functor], budget: Budget) -> Callable[[], Run]:
-    """Compile a plan. Each call of the result binds the code to the stores as they are then."""
-    writer = _Writer(functors, budget)
-    make = _compiled(writer.source(plan))
-    return lambda: make(*[provide() for provide in writer.providers])
+    """Compile a plan as a generator. Each call of the result binds the code to the stores as they are then."""
+    writer = Writer(functors, budget)
+    parameters = list(map(writer.declare, plan.parameters))
+    if plan.steps and isinstance(plan.steps[0], Seed):
+        parameters.append("seed")
+        writer.seed_rows(plan.steps[0], "seed")
+    outputs = writer.body(plan)
+    writer.code.line(
+        f"yield {key_text(outputs)}, {writer.bit_rows[plan.row]}"
+        if plan.row
+        else f"yield {tuple_text(outputs)}"
+    )
+    return writer.code.finish(parameters)
 
 
-@lru_cache(4096)
-def _compiled(source: str) -> Callable[..., Run]:
-    make: Callable[..., Run] = eval(compile(source, "<rule>", "eval"), {})
-    return make
-
-
-def _tuple(parts: Iterable[str]) -> str:
-    return f"({''.join(f'{part}, ' for part in parts)})"
-
-
-def _key(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else _tuple(parts)
-
-
-def _generator(element: str, clauses: list[str]) -> str:
-    start = [] if clauses and clauses[0].startswith("for") else ["for _ in (0,)"]
-    return f"({' '.join([element, *start, *clauses])})"
-
-
-class _Writer:
-    def __init__(self, functors: Mapping[str, Functor], budget: Budget) -> None:
-        self.providers: list[Callable[[], Any]] = []
+class Writer(Reader):
+    def __init__(
+        self, functors: Mapping[str, Functor], budget: Budget, watch: Callable[[], None] | None = None
+    ) -> None:
+        """`watch` is called whenever the budget is checked, by code that holds rows which it has yet to count."""
+        super().__init__(Code(), *budget.ticker(watch))
+        self.bit_rows: dict[str, str] = {}
         self._functors = functors
         self._budget = budget
-        self._values: dict[str, str] = {}
-        self._bit_rows: dict[str, str] = {}
-        self._clauses: list[str] = []
-        self._locals = 0
-        self._loops = 0
 
-    def source(self, plan: Plan) -> str:
-        parameters = [self._declare(name) for name in plan.parameters]
-        if plan.steps and isinstance(plan.steps[0], Seed):
-            parameters.append("seed")
-        self._steps(plan)
-        outputs = [self._values[name] for name in plan.outputs]
-        element = f"({_key(outputs)}, {self._bit_rows[plan.row]})" if plan.row else _tuple(outputs)
-        provided = ", ".join(f"p{n}" for n in range(len(self.providers)))
-        return f"lambda {provided}: lambda {', '.join(parameters)}: {_generator(element, self._clauses)}"
+    def declare(self, name: str) -> str:
+        self.values[name] = self.code.local()
+        return self.values[name]
 
     @contextmanager
-    def _nested(self) -> Iterator[list[str]]:
-        """Write the clauses of an inner generator."""
-        outer, self._clauses = self._clauses, []
-        yield self._clauses
-        self._clauses = outer
+    def scope(self) -> Iterator[int]:
+        before = dict(self.bit_rows)
+        with super().scope() as depth:
+            yield depth
+        self.bit_rows = before
 
-    def _steps(self, plan: Plan) -> None:
-        for step in plan.steps[: plan.tail]:
-            self._step(step)
-        if not plan.steps[plan.tail :]:
-            return
-        with self._nested() as tail:
-            for step in plan.steps[plan.tail :]:
-                self._step(step)
-        if plan.row:
-            self._set_bit_row(
-                plan.row, self._constant(bits.union) + _generator(self._bit_rows[plan.row], tail)
-            )
+    def seed_rows(self, step: Seed, rows: str) -> None:
+        args = step.atom.args
+        if step.distinct:
+            kept = tuple(column for column, arg in enumerate(args) if not isinstance(arg, Wildcard))
+            distinct = self.code.constant(lambda rows: dict.fromkeys(projected(rows, kept)))
+            self.each([args[column] for column in kept], f"{distinct}({rows})")
         else:
-            self._clauses.append(f"if any{_generator('True', tail)}")
+            self.each(args, rows)
 
-    def _provided(self, provide: Callable[[], Any]) -> str:
-        self.providers.append(provide)
-        return f"p{len(self.providers) - 1}"
+    def body(self, plan: Plan) -> list[str]:
+        """Write all but the seed, and give the names of the outputs."""
+        code, tail = self.code, plan.steps[plan.tail :]
+        self._steps([step for step in plan.steps[: plan.tail] if not isinstance(step, Seed)])
+        if tail:
+            found = code.assigned("0")
+            with self.scope() as depth:
+                self._steps(tail)
+                if plan.row:
+                    row = self.bit_rows[plan.row]
+                    code.line(f"{found} = {found} | {row} if {found} else {row}")
+                else:
+                    code.line(f"{found} = 1")
+                    code.break_out(depth, found)
+            code.open(f"if {found}")
+            if plan.row:
+                self.bit_rows[plan.row] = found
+        return [self.values[name] for name in plan.outputs]
 
-    def _constant(self, value: Any) -> str:
-        return self._provided(lambda: value)
+    def _steps(self, steps: Sequence[Step]) -> None:
+        loops = sum(isinstance(step, Scan | Generate | Spread) for step in steps)
+        if self.code.loops + loops > _MOST_LOOPS or self.code.depth + sum(map(_depth, steps)) > _MOST_DEPTH:
+            kept = 0 if self.code.depth else min(_STEPS_IN_A_PART, len(steps) // 2)
+            if self.code.depth or kept:
+                self._apart(steps[: len(steps) - kept])
+                steps = steps[len(steps) - kept :]
+        for step in steps:
+            self._step(step)
 
-    def _local(self) -> str:
-        self._locals += 1
-        return f"v{self._locals}"
+    def _apart(self, steps: Sequence[Step]) -> None:
+        """Run some steps in a generator of their own, which gives them a fresh allowance of blocks."""
+        given = self._locals()
+        with self.code.helper(given) as call:
+            self._steps(steps)
+            made = tuple_text(name for name in self._locals() if name not in given)
+            self.code.line(f"yield {made}")
+        self.code.open(f"for {made} in {call}")
 
-    def _declare(self, name: str) -> str:
-        self._values[name] = self._local()
-        return self._values[name]
+    def _locals(self) -> list[str]:
+        return list(filter(Code.is_local, dict.fromkeys([*self.values.values(), *self.bit_rows.values()])))
 
-    def _term(self, term: Term) -> str:
-        if isinstance(term, Var):
-            return self._values[term.name]
-        if isinstance(term, Const):
-            return self._constant(term.value)
-        assert isinstance(term, Call)
-        args = list(map(self._term, term.args))
+    def term(self, term: Term) -> str:
+        if not isinstance(term, Call):
+            return super().term(term)
+        args = list(map(self.term, term.args))
         if term.functor in ("+", "-"):
             return f"({args[0]} {term.functor} {args[1]})"
         if term.functor == "*":
@@ -139,49 +136,22 @@ class _Writer:
             function = (
                 runtime.guarded(term.functor, functor.function) if functor.fallible else functor.function
             )
-        return f"{self._constant(function)}({', '.join(args)})"
+        return f"{self.code.constant(function)}({', '.join(args)})"
 
-    def _lookup(self, step: Scan | Test | BitRow) -> str:
-        return _key([self._term(step.atom.args[column]) for column in step.key])
-
-    def _bind(self, args: Sequence[Term | None], values: str, bare: bool = False) -> None:
-        """Loop over tuples, binding the new variables and comparing with the rest."""
-        targets, checks = [], []
-        for arg in args:
-            if isinstance(arg, Var) and arg.name not in self._values:
-                targets.append(self._declare(arg.name))
-            elif isinstance(arg, Var | Const):
-                targets.append(self._local())
-                checks.append(f"if {targets[-1]} == {self._term(arg)}")
-            else:
-                targets.append("_")
-        self._clauses += [f"for {targets[0] if bare else _tuple(targets)} in {values}", *checks]
-
-    def _tick(self) -> None:
-        self._clauses.append(f"if not {self._constant(self._budget.tick)}()")
-
-    def _enter_loop(self, is_long: bool) -> None:
-        # Loops that yield nothing must still notice the time limit.
-        self._loops += 1
-        if self._loops == 3 or (self._loops > 1 and is_long):
-            self._tick()
-
-    def _set_bit_row(self, name: str, value: str) -> None:
-        row = self._bit_rows[name] = self._local()
-        self._clauses.append(f"for {row} in [{value}] if {row}")
+    def _tick_before(self, *terms: Term) -> None:
+        """A functor may be slow, or make large values."""
+        if set(functors_used(*terms)) - {"+", "-"}:
+            self.tick()
 
     def _step(self, step: Step) -> None:
         match step:
-            case Seed():
-                self._seed(step)
             case Scan():
-                self._scan(step)
+                self.scan(step)
             case Test():
-                self._test(step)
+                self.test(step)
             case Compare():
-                self._clauses.append(
-                    f"if {self._term(step.left)} {_OPERATORS[step.op]} {self._term(step.right)}"
-                )
+                self._tick_before(step.left, step.right)
+                self.code.open(f"if {self.term(step.left)} {_OPERATORS[step.op]} {self.term(step.right)}")
             case Let():
                 self._let(step)
             case Record():
@@ -193,124 +163,114 @@ class _Writer:
             case Narrow():
                 self._narrow(step)
             case Shift():
-                shifted = (
-                    f"{self._constant(bits.shifted)}({self._bit_rows[step.name]}, {self._term(step.offset)})"
-                )
-                self._set_bit_row(step.name, shifted)
+                shift = self.code.constant(bits.shifted)
+                self._set_bit_row(step.name, f"{shift}({self.bit_rows[step.name]}, {self.term(step.offset)})")
             case Spread():
-                self._enter_loop(True)
-                members = f"{self._constant(step.codec.decode)}({self._bit_rows[step.name]})"
-                self._bind([Var(step.name)], members, bare=True)
-
-    def _seed(self, step: Seed) -> None:
-        self._enter_loop(False)
-        args = step.atom.args
-        if step.distinct:
-            kept = tuple(column for column, arg in enumerate(args) if not isinstance(arg, Wildcard))
-            distinct = self._constant(lambda rows: dict.fromkeys(projected(rows, kept)))
-            self._bind([args[column] for column in kept], f"{distinct}(seed)")
-        else:
-            self._bind(args, "seed")
-
-    def _scan(self, step: Scan) -> None:
-        self._enter_loop(step.fanout > _LONG_LOOP or not step.key)
-        store, args = step.store, step.atom.args
-        lookup = f"{self._lookup(step)}, ()"
-        if step.distinct:
-            get = self._provided(lambda: store.projection(step.key, step.out))
-            wanted: list[Term | None] = [args[column] for column in step.out]
-        else:
-            if direct := store.lookup(step.key):
-                get, lookup = self._constant(direct), self._lookup(step)
-            else:
-                get = self._provided(lambda: store.rows_by(step.key))
-            wanted = [arg if column in step.out else None for column, arg in enumerate(args)]
-        if step.range:
-            column, lower, upper, descending = step.range
-            ops = (lower.op if lower else None, upper.op if upper else None)
-            get = self._provided(lambda: range_getter(store.rows_by(step.key), column, *ops, descending))
-            lookup = ", ".join(
-                [self._lookup(step), *(self._term(b.bound) if b else "0" for b in (lower, upper))]
-            )
-        self._bind(wanted, f"{get}({lookup})")
-
-    def _test(self, step: Test) -> None:
-        store = step.store
-        if len(step.key) == store.arity:
-            found = f"{self._provided(store.membership)}({_tuple(map(self._term, step.atom.args))})"
-        else:
-            found = f"{self._provided(lambda: store.projection(step.key, ()))}({self._lookup(step)}, ())"
-        self._clauses.append(f"if {'not ' * step.negated}{found}")
+                members = f"{self.code.constant(step.codec.decode)}({self.bit_rows[step.name]})"
+                self.each([Var(step.name)], members, bare=True)
 
     def _let(self, step: Let) -> None:
-        value = self._term(step.value)
+        self._tick_before(step.value)
+        value = self.term(step.value)
         if not isinstance(step.value, Call):
-            self._values[step.name] = value
+            self.values[step.name] = value
             return
-        name, functor = self._declare(step.name), self._functors.get(step.value.functor)
-        self._clauses.append(f"for {name} in [{value}]")
+        name = self.values[step.name] = self.code.assigned(value)
+        functor = self._functors.get(step.value.functor)
         if functor and functor.partial:
-            self._clauses.append(f"if {name} is not None")
+            self.code.open(f"if {name} is not None")
 
     def _record(self, fields: Fields) -> None:
-        branch = self._constant(fields.branch)
-        if fields.whole.name in self._values:
-            whole = self._values[fields.whole.name]
-            self._clauses.append(f"if {whole}.branch == {branch}")
-            self._bind(fields.args, f"[{whole}.fields]")
+        code = self.code
+        branch = code.constant(fields.branch)
+        if fields.whole.name in self.values:
+            whole = self.values[fields.whole.name]
+            code.open(f"if {whole}.branch == {branch}")
+            target, bind = self.unpack(fields.args)
+            code.line(f"{target} = {whole}.fields")
+            bind()
         else:
-            made = f"{self._constant(record)}({branch}, {_tuple(map(self._term, fields.args))})"
-            self._bind([fields.whole], f"[{made}]", bare=True)
+            made = f"{code.constant(record)}({branch}, {tuple_text(map(self.term, fields.args))})"
+            self.bind([(fields.whole, made)])
 
     def _generate(self, step: Generate) -> None:
         name, functor = step.call.functor, self._functors[step.call.functor]
         function = runtime.guarded_generator(name, functor.function) if functor.fallible else functor.function
-        self._enter_loop(True)
-        self._bind(
-            [step.result],
-            f"{self._constant(function)}({', '.join(map(self._term, step.call.args))})",
-            bare=True,
+        target, bind = self.unpack([step.result], bare=True)
+        self.loop(
+            f"for {target} in {self.code.constant(function)}({', '.join(map(self.term, step.call.args))})"
         )
-        # The tick goes before any test of the result, as the values may never end.
-        place = max(n for n, clause in enumerate(self._clauses) if clause.startswith("for"))
-        self._clauses.insert(place + 1, f"if not {self._constant(self._budget.tick)}()")
+        self.tick()  # Before any test of the result, as the values may never end.
+        bind()
 
     def _aggregate(self, step: Aggregate) -> None:
-        fold, plan = step.fold, step.plan
-        known_before, loops = dict(self._values), self._loops
-        with self._nested() as clauses:
-            self._steps(plan)
-        target = self._values[plan.outputs[0]] if plan.outputs else "1"
-        matches = _generator(self._bit_rows[plan.row] if plan.row else target, clauses)
-        value = self._constant(runtime.reducer(fold, plan)) + matches
-        self._values, self._loops = known_before, loops
+        code, fold = self.code, step.fold
+        result = code.local()
         if step.repeated:
-            known, key = self._provided(dict), _key([self._values[name] for name in fold.outer])
-            value = f"({known}[{key}] if {key} in {known} else {known}.setdefault({key}, {value}))"
-        if fold.result is None:
-            self._clauses.append(f"if {value}")
+            known, key = code.provided(dict), key_text([self.values[name] for name in fold.outer])
+            with self.scope():
+                code.open(f"if ({result} := {known}.get({key}, {known})) is {known}")
+                self._fold(step, result)
+                code.line(f"{known}[{key}] = {result}")
         else:
-            self._bind([fold.result], f"[{value}]", bare=True)
-            self._clauses.append(f"if {self._values[fold.result.name]} is not None")
+            self._fold(step, result)
+        if fold.result is None:
+            code.open(f"if {'not ' * (fold.op == 'none')}{result}")
+            return
+        if fold.op not in ("count", "sum"):
+            code.open(f"if {result} is not None")
+        self.bind([(fold.result, result)])
+
+    def _fold(self, step: Aggregate, result: str) -> None:
+        code, fold, plan = self.code, step.fold, step.plan
+        finish = runtime.finisher(fold, plan)
+        is_extreme = fold.op in ("min", "max") and not plan.row
+        code.line(f"{result} = {'None' if is_extreme else '[]' if finish and not plan.row else '0'}")
+        with self.scope() as depth:
+            outputs = self.body(plan)
+            value = self.bit_rows[plan.row] if plan.row else outputs[0] if outputs else "1"
+            if plan.row:
+                code.line(f"{result} |= {value}" if finish else f"{result} += {value}.bit_count()")
+            elif finish:
+                code.line(f"{result}.append({value})")
+            elif plan.sorted or fold.result is None:
+                code.line(f"{result} = {value}")
+                code.break_out(depth, f"{result} is not None" if is_extreme else result)
+            elif is_extreme:
+                beats = "<" if fold.op == "min" else ">"
+                code.line(f"if {result} is None or {value} {beats} {result}: {result} = {value}")
+            else:
+                code.line(f"{result} += {value}")
+        if finish:
+            code.line(f"{result} = {code.constant(finish)}({result})")
+
+    def _set_bit_row(self, name: str, value: str) -> None:
+        row = self.bit_rows[name] = self.code.assigned(value)
+        self.code.open(f"if {row}")
 
     def _narrow(self, step: Narrow) -> None:
-        if self._loops > 1:
-            self._tick()
+        if self.code.loops:
+            self.tick()
         for operand in step.operands:
-            row = self._bit_rows.get(step.name)
+            row = self.bit_rows.get(step.name)
             if isinstance(operand, Mask):
                 assert row
-                self._set_bit_row(step.name, self._masked(row, operand, step.codec))
+                value = self._masked(row, operand, step.codec)
             elif operand.negated:
-                self._set_bit_row(step.name, f"{row} ^ {row} & {self._fetch(operand, step.codec)}")
+                value = f"{row} ^ {row} & {self._fetch(operand, step.codec)}"
             else:
-                self._set_bit_row(step.name, (f"{row} & " if row else "") + self._fetch(operand, step.codec))
+                value = (f"{row} & " if row else "") + self._fetch(operand, step.codec)
+            self.bit_rows[step.name] = self.code.assigned(
+                value if operand is step.operands[0] else f"{row} and {value}"
+            )
+        self.code.open(f"if {self.bit_rows[step.name]}")
 
     def _fetch(self, operand: BitRow, codec: bits.Codec) -> str:
         if operand.across:
-            return f"{self._provided(lambda: runtime.image(operand, codec))}({self._bit_rows[operand.across.name]})"
-        get = self._provided(lambda: operand.store.bit_rows(operand.key, operand.column, codec))
-        return f"{get}({self._lookup(operand)}, 0)"
+            image = self.code.provided(lambda: runtime.image(operand, codec))
+            return f"{image}({self.bit_rows[operand.across.name]})"
+        get = self.code.provided(lambda: operand.store.bit_rows(operand.key, operand.column, codec))
+        return f"{get}({self.key(operand.atom.args, operand.key)}, 0)"
 
     def _masked(self, row: str, mask: Mask, codec: bits.Codec) -> str:
         function, offset = {
@@ -321,4 +281,9 @@ class _Writer:
             ">": (bits.at_least, " + 1"),
             ">=": (bits.at_least, ""),
         }[mask.op]
-        return f"{self._constant(function)}({row}, {self._term(mask.bound)}{offset})"
+        return f"{self.code.constant(function)}({row}, {self.term(mask.bound)}{offset})"
+
+
+def _depth(step: Step) -> int:
+    """The most blocks that a step leaves open."""
+    return 4 if isinstance(step, Scan | Record) else 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
@@ -10,13 +10,15 @@ from hlologic.datalog.core import Atom, Functor, Rule
 from hlologic.datalog.values import Row
 from hlologic.engine.bits import Interned
 from hlologic.engine.clauses import Clause, constants
-from hlologic.engine.codegen import generate
+from hlologic.engine.codegen import Writer, generate
 from hlologic.engine.journal import Journal
 from hlologic.engine.limits import Budget
 from hlologic.engine.plan import Plan
 from hlologic.engine.planner import Planner, Strategy
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import RowSet, Store
+from hlologic.engine.stores.growing import GrowingTable
+from hlologic.engine.stores.table import Table
 
 _CHUNK = 1 << 14
 
@@ -43,6 +45,21 @@ class Context(NamedTuple):
     def compile(self, clause: Clause, plan: Plan) -> Callable[[], Run]:
         self.journal.note(clause.relation, clause.span, plan)
         return generate(plan, self.functors, self.budget)
+
+    def writer(self, clause: Clause, plan: Plan, watch: Callable[[], None]) -> Writer:
+        """For code that does more with a plan's rows than yield them."""
+        self.journal.note(clause.relation, clause.span, plan)
+        return Writer(self.functors, self.budget, watch)
+
+    def start(self, table: GrowingTable, stores: Sequence[Store]) -> bool:
+        """Give a table its first rows, and say if there are any."""
+        if stores:
+            first = stores[0]
+            if len(stores) > 1 or not isinstance(first, Table):
+                first = Table(table.arity, self.collect(chain(*stores)))
+            table.start(list(map(first.column, range(table.arity))))
+            self.budget.spend(len(table))
+        return bool(len(table))
 
     def cannot_fire(self, rule: Rule, unfinished: Collection[str] = ()) -> bool:
         """Whether a positive atom is empty. Computes no more of the rule's relations than it takes to tell."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 
 from hlologic.datalog.core import Const
@@ -14,7 +14,9 @@ from hlologic.engine.fixpoint import evaluate_fixpoint
 from hlologic.engine.flat import evaluate_flat
 from hlologic.engine.ordered import evaluate_ordered
 from hlologic.engine.planner import Strategy
+from hlologic.engine.rounds import evaluate_rounds
 from hlologic.engine.runtime import FunctorError
+from hlologic.engine.staging import passing_relations
 from hlologic.engine.stores.base import RowSet, Store
 from hlologic.engine.stores.table import Table
 from hlologic.engine.stratum import Stratum
@@ -23,10 +25,13 @@ from hlologic.errors import HlologicError, RuleError
 _SHOWN_CHARACTERS = 40
 
 
-def evaluate(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> Mapping[str, Store]:
+def evaluate(
+    context: Context, stratum: Stratum, facts: Mapping[str, Store], unwanted: Collection[str]
+) -> Mapping[str, Store]:
+    """The result may lack relations that are `unwanted`."""
     while True:
         try:
-            return _attempt(context, stratum, facts)
+            return _attempt(context, stratum, facts, unwanted)
         except NotDenseError:
             if not context.strategy.bits:
                 raise
@@ -38,11 +43,17 @@ def evaluate(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> 
             context = context._replace(strategy=Strategy(bits=False, careful=True))
 
 
-def _attempt(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> Mapping[str, Store]:
-    starts = {name: _starts(context, stratum, name, facts.get(name)) for name in stratum}
+def _attempt(
+    context: Context, stratum: Stratum, facts: Mapping[str, Store], unwanted: Collection[str]
+) -> Mapping[str, Store]:
     recurses = any(stratum.recursive_rules())
-    if recurses and any(definition.relation.order_column is not None for definition in stratum.values()):
-        return evaluate_ordered(context, stratum, starts)
+    is_ordered = recurses and any(member.relation.order_column is not None for member in stratum.values())
+    passing = sorted(passing_relations(stratum, unwanted)) if is_ordered else []
+    starts = {
+        name: _starts(context, stratum, name, facts.get(name)) for name in stratum if name not in passing
+    }
+    if is_ordered:
+        return evaluate_ordered(context, stratum, starts, passing)
     if not any(starts.values()):
         return {name: Table(definition.arity, ()) for name, definition in stratum.items()}
     name, definition = next(iter(stratum.items()))
@@ -54,7 +65,9 @@ def _attempt(context: Context, stratum: Stratum, facts: Mapping[str, Store]) -> 
             closure = evaluate_closure(context, definition, steps, _united(context, definition, starts[name]))
             if closure is not None:
                 return {name: closure}
-    return evaluate_fixpoint(context, stratum, starts)
+    if all(member.is_plain and member.arity for member in stratum.values()):
+        return evaluate_fixpoint(context, stratum, starts)
+    return evaluate_rounds(context, stratum, starts)
 
 
 def _starts(context: Context, stratum: Stratum, name: str, facts: Store | None) -> list[Store]:

@@ -47,6 +47,7 @@ class Engine:
         self._facts = facts
         self._stores: dict[str, Store] = {}
         self._strata: dict[str, Stratum] = {}
+        self._read_from_outside: set[str] = set()
         self._parent: Engine | None = None
         self._replaced: Collection[str] = ()
         self._inherited: dict[str, bool] = {}
@@ -119,6 +120,12 @@ class Engine:
             for names in components([name], unplaced):
                 stratum = Stratum((member, self._definition(member)) for member in names)
                 self._inherited.update(dict.fromkeys(names, self._is_unchanged(stratum)))
+                self._read_from_outside.update(
+                    other
+                    for member in stratum.values()
+                    for other in member.dependencies
+                    if other not in stratum
+                )
                 self._strata.update(dict.fromkeys(names, stratum))
         return self._strata[name]
 
@@ -150,11 +157,20 @@ class Engine:
             if len(stratum) == 1 and self._asks_for_a_part(definition):
                 self._stores[name] = self._on_demand(definition.relation)
             elif definition.relation.rules or not definition.is_plain:
-                self._stores.update(evaluate(self._context, stratum, facts))
+                found = evaluate(self._context, stratum, facts, self._unwanted(stratum, name))
+                self._stores.update({n: store for n, store in found.items() if n not in self._stores})
             else:
                 self._stores[name] = facts[name] if facts else Table(definition.arity, ())
         finally:
             self._depth -= 1
+
+    def _unwanted(self, stratum: Stratum, asked: str) -> list[str]:
+        """The members that nothing outside is known to read. If one is asked for after all, all are kept."""
+        if any(name in self._stores for name in stratum):
+            return []
+        return [
+            n for n in stratum if n != asked and n not in self._read_from_outside and n not in self._facts
+        ]
 
     def _compute_dependencies(self, name: str) -> None:
         def missing(name: str) -> list[str]:

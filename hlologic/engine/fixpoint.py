@@ -1,30 +1,34 @@
-"""Semi-naive evaluation of one stratum, a row at a time until its relations prove dense."""
+"""Semi-naive evaluation of a stratum of plain relations, a row at a time until they prove dense."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from time import perf_counter, thread_time
-from typing import Any
 
 from hlologic.datalog.core import Atom
-from hlologic.datalog.values import Row
 from hlologic.engine.bit_fixpoint import BitFixpoint
 from hlologic.engine.bits import NotDenseError
+from hlologic.engine.clauses import Clause
 from hlologic.engine.context import Context
+from hlologic.engine.inserting import insert, read_place
 from hlologic.engine.layout import Layout, choose_layout
-from hlologic.engine.sinks import Sink, empty_store
+from hlologic.engine.plan import Plan, Seed
+from hlologic.engine.planner import Task
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
-from hlologic.engine.stores.table import Table
+from hlologic.engine.stores.growing import GrowingTable
+from hlologic.engine.stores.table import ColumnTable
 from hlologic.engine.stratum import Stratum
-from hlologic.engine.trigger import Trigger
+from hlologic.engine.trigger import horizon_for
 
 _FIRST_DENSITY_CHECK = 2000
 _LEAST_ROWS_IN_A_ROUND = 4
 _LEAST_PACE = 2e-6
 _DENSE_START = 50_000
+_MOST_FED_BACK = 256
+"""How many of its own new rows a rule may go on to, before the budget and the plan are looked at again."""
 
 
 def evaluate_fixpoint(
@@ -38,22 +42,113 @@ def evaluate_fixpoint(
     return _Fixpoint(context, stratum).run(starts)
 
 
+class _Member:
+    """One relation of the stratum."""
+
+    def __init__(self, name: str, arity: int) -> None:
+        self.name = name
+        self.table = GrowingTable(arity)
+        self.log = self.table.columns[0]
+        """As long as the table, and quicker to ask."""
+        self.horizon = horizon_for(0)
+        self.followers: list[_Follower] | None = None
+        self.readers: list[_Follower] = []
+        self.writers: list[_Follower] = []
+
+    def reorganise(self) -> None:
+        """After the table has outgrown the plans that read it, or its identity."""
+        table = self.table
+        if table.misfits:
+            table.settle()
+            has_changed = True
+        else:
+            has_changed = table.tighten()
+        for follower in (*self.readers, *self.writers) if has_changed else ():
+            follower.run = None
+        if len(table) > self.horizon:
+            self.horizon = horizon_for(len(table))
+            for follower in self.readers:
+                follower.plan = follower.run = None
+
+
+class _Follower:
+    """A rule that works through the rows of one of its recursive atoms, in the order in which they came."""
+
+    def __init__(self, context: Context, clause: Clause, place: int, members: Mapping[str, _Member]) -> None:
+        seed = clause.body[place]
+        assert isinstance(seed, Atom)
+        self._context, self._clause = context, clause
+        self._task = Task(clause.body[:place] + clause.body[place + 1 :], clause.head, seed=seed)
+        self._source, self.head = members[seed.relation], members[clause.relation]
+        others = [
+            members[x.relation] for x in self._task.body if isinstance(x, Atom) and x.relation in members
+        ]
+        for member in dict.fromkeys([*others, *([self._source] if self._task.body else [])]):
+            member.readers.append(self)
+        self.head.writers.append(self)
+        self.needed = [member.log for member in others]
+        self.blame = (clause.relation, clause.span)
+        self.meter = context.journal.meter(clause)
+        self.plan: Plan | None = None
+        self.run: Callable[[int, int], int] | None = None
+        """Takes the places from a start to a stop, and returns where it did stop."""
+        self.done = self.counted = 0
+
+    def compile(self) -> Callable[[int, int], int]:
+        context, source, head = self._context, self._source.table, self.head.table
+        if self.plan is None:
+            self.plan = context.planner().tuples(self._task._replace(calls=len(source)))
+        seed = self.plan.steps[0]
+        assert isinstance(seed, Seed)
+        writer = context.writer(self._clause, self.plan, self._watch)
+        beginning = writer.code.mark()
+        code, length = writer.code, f"len({writer.code.shared(source.columns[0])})"
+        # Rows that it adds and then takes in one run would be missing from the indexes that it reads.
+        feeds_back = (
+            source is head and not seed.distinct and all(log is not self.head.log for log in self.needed)
+        )
+        if seed.distinct:
+            rows = code.constant(
+                lambda start, stop: zip(*[c[start:stop] for c in source.columns], strict=True)
+            )
+            writer.seed_rows(seed, f"{rows}(start, stop)")
+        else:
+            place = code.local()
+            if feeds_back:
+                code.line(f"stop += {_MOST_FED_BACK}")
+            writer.loop(f"for {place} in range(start, stop)")
+            if feeds_back:
+                code.line(f"if {place} == {length}: return {place}")
+            read_place(writer, seed.atom, source, place)
+        insert(writer, head, writer.body(self.plan))
+        code.close(0)
+        code.line("return stop")
+        writer.refresh_at(beginning)
+        self.run = code.finish(["start", "stop"])()
+        return self.run
+
+    def _watch(self) -> None:
+        self._context.budget.foresee(len(self.head.log) - self.counted + len(self.head.table.misfits))
+
+
 class _Fixpoint:
     def __init__(self, context: Context, stratum: Stratum) -> None:
         self._stratum = stratum
-        self._stores = {name: empty_store(definition.relation) for name, definition in stratum.items()}
+        self._members = {name: _Member(name, definition.arity) for name, definition in stratum.items()}
+        self._stores = {name: member.table for name, member in self._members.items()}
         self._outer = context
         self._context = context.seeing(self._stores)
-        self._sinks = {name: Sink(self._context, stratum[name].relation, self._stores) for name in stratum}
-        self._triggers: dict[str, list[Trigger]] = {}
-        self._pending: dict[str, list[Any]] = {}
-        self._subsumed = {name for name in stratum if stratum[name].relation.subsumptions}
+        self._pending: dict[_Member, None] = {}
         self._derived = self._rounds = 0
 
     def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
         for name, stores in starts.items():
+            member = self._members[name]
             self._context.budget.blame(name, self._stratum[name].relation.span)
-            self._add(name, self._context.collect(chain(*stores)))
+            if self._context.start(member.table, stores):
+                member.horizon = horizon_for(len(member.log))
+                self._derived += len(member.log)
+                self._pending[member] = None
         pending, next_check = self._pending, _FIRST_DENSITY_CHECK
         started = thread_time()
         while pending:
@@ -64,57 +159,60 @@ class _Fixpoint:
                     if (finished := dense.race(pace)) is not None:
                         return finished
                     next_check = self._derived * 4
-            self._rounds += 1
-            name = next(iter(pending))
-            batches = pending.pop(name)
-            triggers = self._triggers[name] if name in self._triggers else self._triggers_of(name)
-            if triggers:
-                self._fire(
-                    name,
-                    triggers,
-                    batches[0] if len(batches) == 1 else self._context.collect(chain(*batches)),
-                )
+            member = next(iter(pending))
+            del pending[member]
+            self._round(member)
         for store in self._stores.values():
-            store.growing = False
+            store.finish()
         return self._stores
 
-    def _fire(self, name: str, triggers: list[Trigger], new: Collection[Row]) -> None:
-        if name in self._subsumed:
-            new = list(filter(self._stores[name].membership(), new))
+    def _round(self, member: _Member) -> None:
+        self._rounds += 1
+        budget, stop = self._context.budget, len(member.log)
         started = perf_counter()
-        for trigger in triggers:
-            if rows := trigger.fire(new):
-                trigger.meter.rows += self._add(trigger.clause.relation, rows)
+        for follower in self._followers_of(member) if member.followers is None else member.followers:
+            start = follower.done
+            if start >= stop:
+                continue
+            if not all(follower.needed):
+                follower.done = stop
+                continue
+            head = follower.head
+            run = follower.run or follower.compile()
+            before = follower.counted = len(head.log)
+            budget.blamed = follower.blame
+            done = follower.done = run(start, stop)
+            if head.table.misfits or len(head.log) > head.horizon:
+                head.reorganise()
+            if gained := len(head.log) - before:
+                self._derived += gained
+                self._pending[head] = None
+                follower.meter.rows += gained
+                budget.spend(gained)
+                if done > stop:  # Each row that was fed back stands for a round.
+                    self._rounds += (done - stop) // (stop - start)
+                    budget.check()
             now = perf_counter()
-            trigger.meter.seconds += now - started
+            follower.meter.seconds += now - started
             started = now
 
-    def _add(self, name: str, rows: Collection[Row]) -> int:
-        new = self._sinks[name].add(rows)
-        count = len(new)
-        if count:
-            self._derived += count
-            self._pending.setdefault(name, []).append(new)
-        return count
-
-    def _triggers_of(self, name: str) -> list[Trigger]:
-        self._triggers[name] = [
-            Trigger(self._context, clause, place, self._stores)
-            for clause in self._stratum.clauses_reading(self._context, name)
+    def _followers_of(self, member: _Member) -> list[_Follower]:
+        member.followers = [
+            _Follower(self._context, clause, place, self._members)
+            for clause in self._stratum.clauses_reading(self._context, member.name)
             for place, literal in enumerate(clause.body)
-            if isinstance(literal, Atom) and literal.relation == name
+            if isinstance(literal, Atom) and literal.relation == member.name
         ]
-        return self._triggers[name]
+        return member.followers
 
     def _as_bit_rows(self) -> BitFixpoint | None:
-        is_early = self._rounds < 3 * (
-            len(self._stratum) - 1
-        )  # Some relations have yet to show what they are like.
+        # Early on, some relations have yet to show what they are like.
+        is_early = self._rounds < 3 * (len(self._stratum) - 1)
         if is_early or self._derived < _LEAST_ROWS_IN_A_ROUND * self._rounds:
             return None
         if self._layout is None or not self._layout.pays_for(self._stores):
             return None
-        starts = {name: [Table(store.arity, list(store))] for name, store in self._stores.items()}
+        starts = {name: [ColumnTable(t.arity, len(t), t.column)] for name, t in self._stores.items()}
         try:
             return BitFixpoint(self._outer, self._stratum, self._layout.columns, starts)
         except NotDenseError:

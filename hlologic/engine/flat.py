@@ -9,14 +9,15 @@ from hlologic.datalog.core import Atom, Compare, Var
 from hlologic.engine.access import row_operation_cost
 from hlologic.engine.bits import Codec
 from hlologic.engine.clauses import Clause, Fields, atoms, constants, joined_to, uses_functor, variables
+from hlologic.engine.collecting import collect
 from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
-from hlologic.engine.stores.base import RowSet, Store
+from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.bit_table import BitTable
 from hlologic.engine.stores.facts import LazyFacts
-from hlologic.engine.stores.projection import Projection
+from hlologic.engine.stores.projection import Part, Projection
 from hlologic.engine.stores.table import Table
 from hlologic.engine.view import View
 
@@ -24,13 +25,44 @@ _STORED_BITS = 1 << 27
 """Bit rows that would take more than this stay virtual, if each is cheap to derive again."""
 _NEVER_STORED_BITS = 1 << 33
 _CHEAP_ROW_OPERATIONS = 40
+_WORTH_PUTTING_OFF = 1000
+"""A copy of more rows than this is made only when it is read. A closure reads it without removing repeats."""
 _SPARSE = 4
 """With no more rows than this for each key, a plain table serves its readers better."""
 
 
 def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
-    if len(clauses) == 1 and (picked := _as_projection(context, clauses[0])) is not None:
-        return picked
+    copies = [_as_copy(context, clause) for clause in clauses]
+    if len(clauses) == 1 and copies[0] and copies[0][1] == tuple(range(copies[0][0].arity)):
+        return copies[0][0]
+    parts = [part for part in copies if part and isinstance(part[0], Table | LazyFacts)]
+    if not parts or len(parts) < len(list(filter(None, copies))):
+        return _evaluate(context, arity, clauses)
+    if len(clauses) > 1 and not any(_is_large(store) for store, _ in parts):
+        return _evaluate(context, arity, clauses)
+    others = [clause for clause, part in zip(clauses, copies, strict=True) if not part]
+    if any(isinstance(context.store(atom.relation), BitStore) for c in others for atom in atoms(c.body)):
+        return _evaluate(context, arity, clauses)
+    rest = _evaluate(context, arity, others)
+    if not isinstance(rest, Table):
+        return _evaluate(context, arity, clauses)
+    for clause, part in zip(clauses, copies, strict=True):
+        if part:
+            source = next(atoms(clause.body)).relation
+            context.journal.note(
+                clause.relation, clause.span, f"columns of `{source}`, copied if they are read"
+            )
+            context.journal.meter(clause)
+    return Projection([*parts, (rest, tuple(range(arity)))] if len(rest) else parts)
+
+
+def _is_large(store: Store) -> bool:
+    return isinstance(store, Projection) or store.size() > _WORTH_PUTTING_OFF
+
+
+def _evaluate(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
+    if not clauses:
+        return Table(arity, ())
     plans = [context.planner().tuples(Task(clause.body, clause.head)) for clause in clauses]
     if arity > 1 and _may_gain_from_bit_rows(context, clauses, plans):
         options = {
@@ -41,19 +73,17 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         column = min(options, key=lambda column: _cost(options[column]), default=None)
         if column is not None and (context.strategy.prefer_bits or 2 * _cost(options[column]) < _cost(plans)):
             return _as_bit_rows(context, clauses, options[column], column)
-    rows: RowSet = {}
-    for clause, plan in zip(clauses, plans, strict=True):
-        started, before = perf_counter(), len(rows)
-        run = context.compile(clause, plan)()
-        context.budget.blame(clause.relation, clause.span)
-        found = context.collect(run())
-        if rows:
-            rows |= found
-        else:
-            rows = found
-        context.budget.spend(len(rows) - before)
-        context.journal.meter(clause).add(started, len(rows) - before)
-    return Table(arity, rows)
+    if arity:
+        return collect(context, arity, clauses, plans)
+    return Table(0, [()] if any(_holds(context, *pair) for pair in zip(clauses, plans, strict=True)) else [])
+
+
+def _holds(context: Context, clause: Clause, plan: Plan) -> bool:
+    started, run = perf_counter(), context.compile(clause, plan)()
+    context.budget.blame(clause.relation, clause.span)
+    rows = context.collect(run())
+    context.journal.meter(clause).add(started, len(rows))
+    return bool(rows)
 
 
 def fill(context: Context, table: BitTable, clauses: Sequence[Clause]) -> None:
@@ -64,8 +94,8 @@ def fill(context: Context, table: BitTable, clauses: Sequence[Clause]) -> None:
     _fill(context, table, clauses, plans)
 
 
-def _as_projection(context: Context, clause: Clause) -> Store | None:
-    """The relation, if its one rule only picks and repeats the columns of another."""
+def _as_copy(context: Context, clause: Clause) -> Part | None:
+    """The source of a rule that only picks and repeats the columns of another relation."""
     found = [literal for literal in clause.body if isinstance(literal, Atom)]
     if len(found) != 1 or not clause.head or constants(found[0]):
         return None
@@ -78,16 +108,7 @@ def _as_projection(context: Context, clause: Clause) -> Store | None:
                 places[new] = places[old]
             case _ if literal is not found[0]:
                 return None
-    store, columns = context.store(found[0].relation), tuple(places[name] for name in clause.head)
-    if columns == tuple(range(store.arity)):
-        return store
-    if not isinstance(store, Table | LazyFacts):
-        return None
-    context.journal.note(
-        clause.relation, clause.span, f"columns of `{found[0].relation}`, copied if they are read"
-    )
-    context.journal.meter(clause)
-    return Projection(store, columns)
+    return context.store(found[0].relation), tuple(places[name] for name in clause.head)
 
 
 def _cost(plans: Sequence[Plan]) -> float:

@@ -37,6 +37,12 @@ class _FellBehindError(BaseException):
     """Not an Exception, so that a functor's guard lets it through."""
 
 
+def _now_and_then(check: Callable[[], None]) -> Callable[[], object]:
+    """For loops to call. It stays in C, and returns a false value, on all but the last call of a cycle."""
+    calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), check]
+    return map(call, cycle(calls)).__next__
+
+
 class Budget:
     """Tracks one question against the limits. Entering it again while it is open changes nothing."""
 
@@ -44,9 +50,7 @@ class Budget:
         self.limits = limits
         self.blamed: tuple[str, Span | None] = ("", None)
         """The relation and the rule that run now."""
-        # Generated loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
-        calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
-        self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
+        self.tick = _now_and_then(self.check)
         self._races: list[tuple[Callable[[], float], _FellBehindError]] = []
         self._depth = 0
         self._rows = 0
@@ -70,6 +74,17 @@ class Budget:
             gc.enable()
         if isinstance(error, MemoryError):
             raise self.exceeded("ran out of memory", "memory") from None
+
+    def ticker(self, watch: Callable[[], None] | None) -> tuple[Callable[[], object], Callable[[], None]]:
+        """A `tick` and a `check` that also call `watch`."""
+        if watch is None:
+            return self.tick, self.check
+
+        def check() -> None:
+            watch()
+            self.check()
+
+        return _now_and_then(check), check
 
     def blame(self, relation: str, span: Span) -> None:
         self.blamed = relation, span

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import repeat
 from math import fsum
 from typing import Any
@@ -47,46 +47,26 @@ def guarded_generator(name: str, function: Callable[..., Iterable[Value]]) -> Ca
     return generate
 
 
-def _mean(values: Iterable[Value]) -> float | None:
-    listed = list(values)
-    return _float_sum(listed) / len(listed) if listed else None
+def _mean(values: Sequence[float]) -> float | None:
+    return _float_sum(values) / len(values) if values else None
 
 
-def _float_sum(values: Iterable[float]) -> float:
-    listed = list(values)
+def _float_sum(values: Sequence[float]) -> float:
     try:
-        return fsum(listed)  # Exact, so that the order of the rows cannot show in the result.
+        return fsum(values)  # Exact, so that the order of the rows cannot show in the result.
     except (OverflowError, ValueError):
-        return sum(listed)
+        return sum(values)
 
 
-def _extreme(pick: Callable[[int], int]) -> Callable[[Iterable[int]], int | None]:
-    return lambda rows: pick(row) if (row := bits.union(rows)) else None
-
-
-_OVER_VALUES: dict[str, Callable[[Any], Value]] = {
-    "count": sum,
-    "sum": sum,
-    "min": partial(min, default=None),
-    "max": partial(max, default=None),
-    "mean": _mean,
-    "some": any,
-    "none": lambda ones: not any(ones),
-}
-_OVER_BIT_ROWS: dict[str, Callable[[Any], Value]] = {
-    "count": lambda rows: sum(map(int.bit_count, rows)),
-    "min": _extreme(bits.lowest),
-    "max": _extreme(lambda row: row.bit_length() - 1),
-}
-
-
-def reducer(fold: Fold, plan: Plan) -> Callable[[Iterator[Any]], Value]:
-    """From the target's values or bit rows, or from a 1 for each match, to the result; None if there is none."""
-    if plan.sorted:
-        return lambda values: next(values, None)
+def finisher(fold: Fold, plan: Plan) -> Callable[[Any], Value] | None:
+    """For an aggregate that needs all its values at once, as a list or as a bit row, what gives its result."""
+    if plan.row and fold.op == "min":
+        return lambda row: bits.lowest(row) if row else None
+    if plan.row and fold.op == "max":
+        return lambda row: row.bit_length() - 1 if row else None
     if fold.op == "sum" and fold.kind == "float":
         return _float_sum
-    return (_OVER_BIT_ROWS if plan.row else _OVER_VALUES)[fold.op]
+    return _mean if fold.op == "mean" else None
 
 
 def image(operand: BitRow, codec: bits.Codec) -> Callable[[int], int]:

@@ -11,14 +11,14 @@ from hlologic.engine.clauses import flatten
 from hlologic.engine.context import Context
 from hlologic.engine.stores.base import Key, Store, key_of
 from hlologic.engine.stores.equivalence import Equivalence, NewPairs
-from hlologic.engine.stores.table import GrowingTable
+from hlologic.engine.stores.growing import RowTable
 from hlologic.engine.trigger import Trigger
 
-Growing = GrowingTable | Equivalence
+Growing = RowTable | Equivalence
 
 
 def empty_store(relation: Relation) -> Growing:
-    return Equivalence() if relation.eqrel else GrowingTable(len(relation.columns))
+    return Equivalence() if relation.eqrel else RowTable(len(relation.columns))
 
 
 class Sink:
@@ -37,7 +37,7 @@ class Sink:
         """Add rows, and return what the relation gained."""
         if self._choices:
             rows = filter(self._choose, sorted(rows, key=self._preference))
-        if self._pruners and isinstance(self.store, GrowingTable):
+        if self._pruners and isinstance(self.store, RowTable):
             rows = filterfalse(
                 self.store.removed.__contains__, rows
             )  # Or a cycle could derive them for ever.
@@ -60,7 +60,7 @@ class Sink:
         return True
 
     def _prune(self, new: list[Row]) -> list[Row]:
-        assert isinstance(self.store, GrowingTable)
+        assert isinstance(self.store, RowTable)
         arity = self.store.arity
         pairs = (pair for pruner in self._pruners for pair in pruner.fire(new))
         gone = {pair[:arity] for pair in pairs if pair[:arity] != pair[arity:]}

@@ -11,12 +11,14 @@ from hlologic.engine.context import Context
 from hlologic.engine.planner import Task
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
-from hlologic.engine.stores.table import Table
+from hlologic.engine.stores.growing import RowTable
+
+_FIRST_HORIZON = 16
 
 
 def horizon_for(size: int) -> int:
     """The size past which a plan is made again. Each relation has its own, or a large one would hide a small one."""
-    return 4 * max(size, 16)
+    return 4 * max(size, _FIRST_HORIZON)
 
 
 class Trigger:
@@ -30,7 +32,7 @@ class Trigger:
         others = [
             growing[x.relation] for x in self._task.body if isinstance(x, Atom) and x.relation in growing
         ]
-        self._watched = [(store.rows if isinstance(store, Table) else store, 0) for store in others]
+        self._watched = [(store.rows if isinstance(store, RowTable) else store, 0) for store in others]
         self._budget, self._place = context.budget, (clause.relation, clause.span)
         self._run: Run | None = None
         self._horizon = self._seen = 0

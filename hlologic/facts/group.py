@@ -71,6 +71,11 @@ class Group:
         return zip(self.modules, self._first_instructions, self._first_computations, strict=False)
 
     @cached_property
+    def ids(self) -> Sequence[int]:
+        """A list, so that the rows of all relations share its numbers."""
+        return list(range(self.instruction_count))
+
+    @cached_property
     def names(self) -> Sequence[str]:
         return self._joined(lambda module: module.names)
 
@@ -88,6 +93,8 @@ class Group:
 
     @cached_property
     def operands(self) -> Sequence[tuple[int, ...]]:
+        if len(self.modules) == 1:
+            return self.modules[0].operands
         column: list[tuple[int, ...]] = []
         for module, first, _ in self._placed_modules():
             shift = first.__add__

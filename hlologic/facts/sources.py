@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
-from hlologic.datalog.values import FactSource, Row, Value
-from hlologic.facts.group import Group, positions
+from hlologic.datalog.values import FactColumns, FactSource, Row, Value
+from hlologic.facts.group import Group
 
 Extractor = Callable[[Group], FactSource]
 Lookup = Callable[[Value], Sequence[Row]]
+Column = Callable[[], Sequence[Value]]
+Places = Callable[[], Mapping[Value, Sequence[int]]]
 
 EXTRACTORS: dict[str, Extractor] = {}
 
@@ -37,8 +40,7 @@ def indexed(rows: Callable[[], Iterable[Row]], column: int) -> Lookup:
 def listed(rows: Iterable[Row]) -> FactSource:
     """A relation small enough to make at once."""
     made = list(rows)
-    columns = range(len(made[0]) if made else 0)
-    return FactSource(lambda: made, len(made), {k: indexed(lambda: made, k) for k in columns})
+    return FactSource(lambda: made, len(made))
 
 
 def keyed(
@@ -58,19 +60,16 @@ def keyed(
     return FactSource(rows, len(keys) if size is None else size, lookups)
 
 
-def dense(
-    size: int,
-    column: Callable[[], Sequence[Value]],
-    index: Callable[[], dict[Value, list[int]]] | None = None,
-) -> FactSource:
-    """A relation with one value for every id. `column` gives the values, and `index` the ids of each."""
-    values = cache(column)
-    ids = cache(index or (lambda: positions(values())))
+def by_columns(size: int, *columns: Column, **traits: Any) -> FactSource:
+    """A relation whose columns are each made when first read. The traits are those of `FactColumns`."""
+    column = cache(lambda number: columns[number]())
     return FactSource(
-        lambda: list(enumerate(values())),
+        lambda: list(zip(*map(column, range(len(columns))), strict=True)),
         size,
-        {
-            0: lambda i: ((i, values()[i]),) if 0 <= i < size else (),
-            1: cache(lambda value: [(i, value) for i in ids().get(value, ())]),
-        },
+        columns=FactColumns(column, **traits),
     )
+
+
+def dense(ids: Sequence[int], *columns: Column, places: Mapping[int, Places] = {}) -> FactSource:
+    """A relation with one row for every id."""
+    return by_columns(len(ids), lambda: ids, *columns, numbered=True, places=places)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import chain, count
+from itertools import chain
+from operator import mul
 
 from hlologic.datalog.values import FactSource, Row
 from hlologic.facts.group import Group
-from hlologic.facts.sources import dense, indexed, keyed, listed, relation
+from hlologic.facts.sources import by_columns, dense, keyed, listed, relation
 from hlologic.hlo import literals, values
 from hlologic.hlo.document import Fault
 from hlologic.hlo.tokens import maybe_integer
@@ -67,11 +68,9 @@ def buffer_donor(group: Group) -> FactSource:
 
 @relation
 def computation(group: Group) -> FactSource:
-    computations = group.computations
-    return keyed(
-        range(len(computations)),
-        lambda c: ((c, group.module_of_computation(c), computations[c].name),),
-        index=(1, 2),
+    ids = range(group.computation_count)
+    return dense(
+        ids, lambda: list(map(group.module_of_computation, ids)), lambda: [c.name for c in group.computations]
     )
 
 
@@ -82,7 +81,7 @@ def entry(group: Group) -> FactSource:
 
 @relation
 def root(group: Group) -> FactSource:
-    return dense(group.computation_count, lambda: [computation.root for computation in group.computations])
+    return dense(range(group.computation_count), lambda: [c.root for c in group.computations])
 
 
 @relation
@@ -94,92 +93,59 @@ def computation_attribute(group: Group) -> FactSource:
 
 @relation
 def computation_parameter(group: Group) -> FactSource:
-    ids, opcodes, numbers = group.with_opcode.get("parameter", []), group.opcodes, group.literals
-
-    @cache
-    def rows() -> list[Row]:
-        owners = group.owners
-        return [(owners[i], int(numbers[i]), i) for i in ids]
-
-    @cache
-    def of_computation(c: int) -> Sequence[Row]:
-        return [(c, int(numbers[i]), i) for i in _members(group, c) if opcodes[i] == "parameter"]
-
-    def of_instruction(i: int) -> Sequence[Row]:
-        return ((group.owners[i], int(numbers[i]), i),) if i in numbers and opcodes[i] == "parameter" else ()
-
-    return FactSource(rows, len(ids), {0: of_computation, 2: of_instruction})
+    ids = group.with_opcode.get("parameter", [])
+    return by_columns(
+        len(ids), lambda: list(map(group.owners.__getitem__, ids)), lambda: _numbers(group, ids), lambda: ids
+    )
 
 
-def _members(group: Group, c: int) -> range:
-    return range(*group.computations[c][1:3]) if 0 <= c < group.computation_count else range(0)
+def _numbers(group: Group, parameters: Iterable[int]) -> list[int]:
+    return list(map(int, map(group.literals.__getitem__, parameters)))
 
 
 @relation
 def instruction(group: Group) -> FactSource:
-    names, owners, size = group.names, group.owners, group.instruction_count
-    return FactSource(
-        lambda: list(zip(count(), owners, names)),
-        size,
-        {
-            0: lambda i: ((i, owners[i], names[i]),) if 0 <= i < size else (),
-            1: cache(lambda c: [(i, c, names[i]) for i in _members(group, c)]),
-            2: lambda name: [(i, owners[i], name) for i in group.with_name.get(name, ())],
-        },
-        {0: lambda: list(range(size))},
+    def members() -> dict[int, Sequence[int]]:
+        return {c: group.ids[found.start : found.stop] for c, found in enumerate(group.computations)}
+
+    return dense(
+        group.ids, lambda: group.owners, lambda: group.names, places={1: members, 2: lambda: group.with_name}
     )
 
 
 @relation
 def position(group: Group) -> FactSource:
     return dense(
-        group.instruction_count,
+        group.ids,
         lambda: list(chain.from_iterable(range(c.stop - c.start) for c in group.computations)),
     )
 
 
 @relation
 def opcode(group: Group) -> FactSource:
-    return dense(group.instruction_count, lambda: group.opcodes, lambda: dict(group.with_opcode))
+    return dense(group.ids, lambda: group.opcodes, places={1: lambda: group.with_opcode})
 
 
 @relation
 def operand(group: Group) -> FactSource:
-    operands, size = group.operands, group.instruction_count
+    operands = group.operands
 
-    @cache
-    def rows() -> list[Row]:
-        return [(i, k, o) for i, ids in enumerate(operands) for k, o in enumerate(ids)]
+    def numbers() -> list[int]:
+        upto = {size: tuple(range(size)) for size in set(map(len, operands))}
+        return list(chain.from_iterable(map(upto.__getitem__, map(len, operands))))
 
-    def of_user(i: int) -> Sequence[Row]:
-        return [(i, k, o) for k, o in enumerate(operands[i])] if 0 <= i < size else ()
-
-    # Uses never leave a computation, so only the computations that are asked about get an index.
-    uses: list[Sequence[Row] | None] = [None] * size
-
-    def of_producer(o: int) -> Sequence[Row]:
-        if not 0 <= o < size:
-            return ()
-        if uses[o] is None:
-            members = _members(group, group.owners[o])
-            start = members.start
-            found: list[list[Row]] = [[] for _ in members]
-            for i in members:
-                for k, used in enumerate(operands[i]):
-                    found[used - start].append((i, k, used))
-            uses[start : members.stop] = found
-        return uses[o] or ()
-
-    columns = {
-        0: lambda: [i for i, ids in enumerate(operands) for _ in ids],
-        2: lambda: list(chain.from_iterable(operands)),
-    }
-    return FactSource(rows, sum(map(len, operands)), {0: of_user, 2: of_producer}, columns)
+    return by_columns(
+        sum(map(len, operands)),
+        lambda: list(chain.from_iterable(map(mul, zip(group.ids), map(len, operands)))),
+        numbers,
+        lambda: list(chain.from_iterable(operands)),
+        lists=operands,
+    )
 
 
 @relation
 def operand_count(group: Group) -> FactSource:
-    return dense(group.instruction_count, lambda: list(map(len, group.operands)))
+    return dense(group.ids, lambda: list(map(len, group.operands)))
 
 
 @relation
@@ -194,23 +160,15 @@ def calls(group: Group) -> FactSource:
 
 @relation
 def shape(group: Group) -> FactSource:
-    return dense(group.instruction_count, lambda: list(map(group.shape_ids.__getitem__, group.result_shapes)))
+    return dense(group.ids, lambda: list(map(group.shape_ids.__getitem__, group.result_shapes)))
 
 
 @relation
 def layout(group: Group) -> FactSource:
     orders = {shape: ",".join(map(str, shape.layout.order)) for shape in group.shapes if shape.layout}
     column = list(map(orders.get, group.result_shapes))
-    size = len(column)
-
-    @cache
-    def rows() -> list[Row]:
-        return [row for row in enumerate(column) if row[1] is not None]
-
-    def of_instruction(i: int) -> Sequence[Row]:
-        return ((i, column[i]),) if 0 <= i < size and column[i] is not None else ()
-
-    return FactSource(rows, size, {0: of_instruction, 1: indexed(rows, 1)})
+    ids = [i for i, order in zip(group.ids, column, strict=True) if order is not None]
+    return by_columns(len(ids), lambda: ids, lambda: list(map(column.__getitem__, ids)))
 
 
 def _literals_of(group: Group, opcode: str) -> dict[int, str]:
@@ -220,8 +178,8 @@ def _literals_of(group: Group, opcode: str) -> dict[int, str]:
 
 @relation
 def parameter_number(group: Group) -> FactSource:
-    numbers = _literals_of(group, "parameter")
-    return keyed(numbers, lambda i: ((i, int(numbers[i])),), index=(1,))
+    ids = group.with_opcode.get("parameter", [])
+    return by_columns(len(ids), lambda: ids, lambda: _numbers(group, ids))
 
 
 @relation

@@ -128,7 +128,8 @@ class Fixpoint:
 
         stages = {id(rule): self._stages(rule) for rule in rules}
         layers = list(components(self._cycle, same_stage))
-        for stage in sorted(set[Value]().union(*stages.values())):
+        falls = any(relation.order_falls for relation in self._cycle.values())
+        for stage in sorted(set[Value]().union(*stages.values()), reverse=falls):
             for layer in layers:
                 recurses = any(name in layer for name in same_stage(layer[0]))
                 while True:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from hlologic.datalog import RuleSource, compile_goal, compile_program
 from hlologic.datalog.core import Var
-from hlologic.datalog.values import FactSource
+from hlologic.datalog.values import FactColumns, FactSource
 from hlologic.engine import Engine, Limits
 from hlologic.errors import LimitError
 from tests.reference import naive
@@ -16,13 +16,17 @@ from tests.reference.programs import FUNCTORS, Case, generate, programs
 STORES = ["auto", "sets", "bits"]
 
 
-def sources(facts, lazy=False):
-    """A lazy source claims to be large and offers lookups, as those of a real module do."""
+def sources(facts, form=0):
+    """As rows, or as the sources of a real module: lookups that claim to be many, or columns."""
 
     def source(rows):
-        if not lazy or not rows or not min(rows):
+        if not form or not rows or not min(rows):
             return FactSource(lambda: rows, len(rows))
-        return FactSource(lambda: rows, 5000, {0: lambda value: [row for row in rows if row[0] == value]})
+        if form == 1:
+            return FactSource(lambda: rows, 5000, {0: lambda value: [row for row in rows if row[0] == value]})
+        columns = list(zip(*sorted(rows), strict=True))
+        numbered = columns[0] == tuple(range(len(rows))) and type(columns[0][0]) is int
+        return FactSource(lambda: rows, len(rows), columns=FactColumns(columns.__getitem__, numbered))
 
     return {name: source(rows) for name, rows in facts.items()}
 
@@ -33,7 +37,7 @@ def compare(case, store, shuffle=None):
     relations = compiled.program.relations
 
     def fresh_engine():
-        facts = sources(case.facts, lazy=len(case.rules) % 2)
+        facts = sources(case.facts, form=len(case.rules) % 3)
         return Engine(compiled.program, facts, Limits(seconds=20), store=store)
 
     engine = fresh_engine()
@@ -46,6 +50,8 @@ def compare(case, store, shuffle=None):
         assert len(engine.relation(name)) == len(rows), name
         assert list(engine.relation(name).ordered()) == sorted(rows), name
         assert all(row in engine.relation(name) for row in rows), name
+        if relations[name].order_column is not None and not chosen:  # Alone, it needs less of its cycle kept.
+            assert set(fresh_engine().relation(name)) == rows, name
 
     # An engine that has computed nothing yet may answer from the bound columns alone.
     for text in case.goals:

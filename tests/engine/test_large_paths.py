@@ -29,7 +29,14 @@ THRESHOLDS = {
     "stores.bit_store._SORTED_AT_ONCE": 3,
     "stores.closure._BLOCKS_FROM": 0,
     "stores.closure._AFFORDABLE_BITS": 1,
-    "stores.table._SAMPLE": 2,
+    "stores.table.SAMPLE": 2,
+    "stores.ranges._FEW": 0,
+    "collecting._MOST_UNCHECKED": 3,
+    "flat._WORTH_PUTTING_OFF": 0,
+    "trigger._FIRST_HORIZON": 0,
+    "fixpoint._MOST_FED_BACK": 1,
+    "codegen._MOST_DEPTH": 6,
+    "reading._LONG_LOOP": 0,
     "stores.table._EAGER_BITS": 0,
 }
 

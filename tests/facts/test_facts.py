@@ -121,9 +121,14 @@ def test_lookups_and_sizes_agree_with_rows_in_a_group(relation):
     rows = list(load(*texts)[relation].rows())
     source = load(*texts)[relation]
     assert source.size > 0 and len(set(rows)) == len(rows) > 0
-    assert 0 in source.lookups
-    for column, listed in source.columns.items():
-        assert listed() == [row[column] for row in source.rows()]
+    if source.columns:
+        columns, numbered, lists, places = source.columns
+        assert list(zip(*map(columns, range(len(rows[0]))), strict=True)) == rows and source.size == len(rows)
+        assert not numbered or [row[0] for row in rows] == list(range(len(rows)))
+        assert not lists or rows == [(n, *pair) for n, items in enumerate(lists) for pair in enumerate(items)]
+        for column, index in places.items():
+            found = {place: value for value, some in index().items() for place in some}
+            assert found == dict(enumerate(columns(column)))
     for column, kind in enumerate(SCHEMA[relation]):
         assert {type(row[column]) for row in rows} == {str if kind == "symbol" else int}
         if column in source.lookups:

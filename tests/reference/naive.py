@@ -75,7 +75,7 @@ class Evaluation:
             ]
         for name in cycle:
             self.rows[name] |= self.facts[name]
-        for value in sorted(steps):
+        for value in sorted(steps, reverse=self.relations[cycle[0]].order_falls):
             for stratum in strata(same_step):
                 self.saturate(stratum, value)
 

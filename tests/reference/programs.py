@@ -361,24 +361,33 @@ class _Generator:
         return self.declare(r, (N, N), f"choice-domain {self.pick(['c0', 'c1', 'c0, c1', '(c0, c1)'])}")
 
     def ordered(self, r):
-        other, earlier = f"{r}b", f"{self.edge('j', 'i')}, {self.pick(['j < i', 'i > j'])}"
+        sign, before, after = self.pick([("", "<", ">"), ("-", ">", "<")])
+        other, earlier = f"{r}b", f"{self.edge('j', 'i')}, {self.pick([f'j {before} i', f'i {after} j'])}"
         self.rule(f"{other}(i, k)", "e(i, _)", f"{r}(j, k)", earlier)
+        for body in (["f(i, k)"], ["e(i, _)", f"{other}(i, a)", "f(a, k)"]):
+            if self.chance(40):
+                self.rule(f"{other}(i, k)", *body)
+        if self.chance(20):
+            self.rule(f"{other}(i, k)", "v(i)", f"{other}(i, a)", f"{other}(i, k)", "e(a, k)")
         for _ in range(self.rng.randint(1, 2)):
             head, *body = self.pick(
                 [
                     ("n + 1", f"n = max k : {{ {r}(j, k), {earlier} }}"),
-                    ("n", f"n = count : {{ {r}(j, k), j < i }}"),
+                    ("n", f"n = count : {{ {r}(j, k), j {before} i }}"),
                     ("n", f"n = min k : {{ k = range(0, 4), !{other}(i, k) }}"),
+                    ("n", f"n = sum k : {{ {other}(i, k) }}"),
                     ("0", f"!{other}(i, _)"),
                     ("j", earlier, f"!{r}(j, _)"),
                     ("b", f"{r}(i, a)", "f(a, b)"),
+                    ("k", f"{other}(i, k)", f"{other}(i, k + 1)"),
                     ("i",),
                 ]
             )
             self.rule(f"{r}(i, {head})", self.pick(["v(i)", "e(_, i)", "i = range(0, 4)"]), *body)
         if self.chance(30):
             self.rule(f"{r}(1, 2)")
-        return self.declare(r, (N, N), "order-by c0") | self.declare(other, (N, N), "order-by c0")
+        order = f"order-by {sign}c0"
+        return self.declare(r, (N, N), order) | self.declare(other, (N, N), order)
 
     def component(self, r):
         step = self.pick(["path(a, b), step(b, c)", "step(a, b), path(b, c)", "path(a, b), path(b, c)"])

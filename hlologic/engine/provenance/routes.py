@@ -11,7 +11,7 @@ from hlologic.datalog.values import Row, Value
 from hlologic.engine.clauses import Clause, atoms, functors_used
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.evaluator import Engine
-from hlologic.engine.stores.table import GrowingTable
+from hlologic.engine.stores.growing import RowTable
 from hlologic.engine.trigger import Trigger
 
 _DEEPEST_UNFOLDING = 3
@@ -29,7 +29,7 @@ class _Edges:
 
     def __init__(self, engine: Engine, clauses: Iterable[Clause], end: int) -> None:
         self._triggers = []
-        context = engine._context.seeing({_FRONTIER: GrowingTable(1)})
+        context = engine._context.seeing({_FRONTIER: RowTable(1)})
         for clause in clauses:
             for part in _unfolded(engine, clause._replace(head=clause.head[::-1]) if end else clause):
                 seeded = part._replace(body=(Atom(_FRONTIER, (Var(part.head[0]),)), *part.body))

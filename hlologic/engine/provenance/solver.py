@@ -15,7 +15,8 @@ from hlologic.datalog.values import Row, Value
 from hlologic.engine.evaluator import Engine
 from hlologic.engine.provenance.routes import Routes, is_unfoldable
 from hlologic.engine.stores.base import Store, matching
-from hlologic.engine.stores.table import GrowingTable, Table
+from hlologic.engine.stores.growing import PrunedTable
+from hlologic.engine.stores.table import Table
 
 Pattern = Mapping[int, Value]
 """The values of some columns."""
@@ -131,7 +132,7 @@ class Solver:
     def _history(self, name: str) -> Store:
         if name not in self._histories:
             store = self.engine.relation(name)
-            removed = store.removed if isinstance(store, GrowingTable) else ()
+            removed = store.removed if isinstance(store, PrunedTable) else ()
             self._histories[name] = Table(store.arity, {*store, *removed})
         return self._histories[name]
 

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
+from typing import Literal as OneOf
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import MAX_WIDTH, Codec
@@ -31,6 +32,25 @@ def projected(rows: Iterable[Row], columns: Columns) -> Iterable[Row]:
     """The given columns of each row, always as a tuple."""
     picked = map(key_of(columns), rows)
     return zip(picked) if len(columns) == 1 else picked
+
+
+class Finder(NamedTuple):
+    """How generated code finds rows with no call and no tuple. A row's place is its number in every column.
+
+    - `all`: every place. `index` is the first column while that still grows, or else None.
+    - `numbered`: the key is the place, if it is below `index`.
+    - `one`, `many`: `index` maps a key to a place, or to a list of them.
+    - `among`: `index` only says whether a key is there.
+    - `lists`: the rows are `(n, k, index[n][k])`.
+    """
+
+    kind: OneOf["all", "numbered", "one", "many", "among", "lists"]
+    by: Columns
+    """The key. It may be a part of the one asked for, and then the reader compares the other columns."""
+    index: Any
+    column: Callable[[int], Sequence[Value]]
+    refresh: Callable[[], None] | None = None
+    """Brings the index up to date with a growing relation."""
 
 
 class Store(ABC):
@@ -90,12 +110,16 @@ class Store(ABC):
     def rows_by(self, key: Columns) -> Getter:
         return self.index(key) if key else lambda _, __: self
 
+    def finder(self, key: Columns, listing: bool) -> Finder | None:
+        """A quicker way than `rows_by`, if there is one. Without `listing` it need only tell if there is a row."""
+        return None
+
     def lookup(self, key: Columns) -> Callable[[Key], Iterable[Row]] | None:
         """Like `rows_by`, if there is a function that is quicker to call with the key alone."""
         return None
 
-    def listed(self, columns: Columns) -> list[list[Value]]:
-        """The columns side by side, in which a row may repeat. A column that is named twice is one list."""
+    def listed(self, columns: Columns) -> list[Sequence[Value]]:
+        """The columns side by side, to be read only. A row may repeat. A column that is named twice is one list."""
         lists = {column: list(map(itemgetter(column), self)) for column in set(columns)}
         return [lists[column] for column in columns]
 

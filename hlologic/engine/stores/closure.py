@@ -36,8 +36,9 @@ class Closure(BitStore):
             if self._width <= max(1 << 16, 16 * sum(map(len, columns))):
                 codec = IDENTITY
         if codec is interned:
-            for column in columns:
-                column[:] = map(interned.code, column)
+            coded = {id(column): list(map(interned.code, column)) for column in columns}
+            for part in edges:
+                part.sources, part.targets = coded.get(id(part.sources), []), coded.get(id(part.targets), [])
             self._width = len(interned.values)
         forward = Path(*parts)
         steps = forward.after or forward.before

@@ -23,7 +23,7 @@ class Edges:
         return len(self.sources)
 
     def plus(self, other: Edges) -> Edges:
-        return Edges(self.sources + other.sources, self.targets + other.targets)
+        return Edges([*self.sources, *other.sources], [*self.targets, *other.targets])
 
     def equals(self, other: Edges) -> bool:
         if len(self) != len(other):
@@ -65,7 +65,7 @@ class Edges:
 
     def gather(self, rows: list[int]) -> list[int]:
         """For each node, the union of its successors' rows."""
-        if self.sources is self.targets and self.sources == list(range(len(rows))):
+        if self.sources is self.targets and list(self.sources) == list(range(len(rows))):
             return rows[:]
         gathered = [0] * len(rows)
         for source, target in zip(self.sources, self.targets, strict=True):

@@ -51,6 +51,10 @@ class Equivalence(Store):
         self._pairs += len(new)
         return new
 
+    def finished(self) -> Equivalence:
+        self.growing = False
+        return self
+
     def __len__(self) -> int:
         return self._pairs
 

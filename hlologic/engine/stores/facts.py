@@ -1,14 +1,14 @@
-"""An input relation, read through its source's lookups until a plan needs most of it."""
+"""Input relations, read no further than plans need."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from hlologic.datalog.values import FactSource, Row, Value
+from hlologic.datalog.values import FactColumns, FactSource, Row, Value
 from hlologic.engine.bits import Codec
-from hlologic.engine.stores.base import Columns, Getter, Key, Store, key_of
-from hlologic.engine.stores.table import Table, group
+from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
+from hlologic.engine.stores.table import ColumnTable, Table, grouped
 
 _SMALL = 1000
 """Up to this size, exact statistics are worth reading everything."""
@@ -17,10 +17,61 @@ _EXTRACTION_COST = 3
 
 
 def fact_store(arity: int, source: FactSource) -> Store:
-    return LazyFacts(arity, source) if source.size else Table(arity, ())
+    if not source.size:
+        return Table(arity, ())
+    return ColumnFacts(arity, source.size, source.columns) if source.columns else LazyFacts(arity, source)
+
+
+class ColumnFacts(ColumnTable):
+    """Facts that their source has as columns, perhaps with indexes."""
+
+    def __init__(self, arity: int, size: int, source: FactColumns) -> None:
+        super().__init__(arity, size, source.column)
+        self._source = source
+        if source.numbered:
+            self._finders[0,] = Finder("numbered", (0,), size, self.column)
+            self.note_unique(0)
+
+    def _is_listed_by(self, key: Columns) -> bool:
+        return self._source.lists is not None and key in ((0,), (0, 1), (0, 1, 2))
+
+    def has_index(self, key: Columns) -> bool:
+        return self._is_listed_by(key) or super().has_index(key)
+
+    def finder(self, key: Columns, listing: bool) -> Finder | None:
+        if self._is_listed_by(key):
+            return Finder("lists", key[:2], self._source.lists, self.column)
+        if self._source.numbered and 0 in key and self._can_compare(key[1:]):
+            return self._finders[0,]
+        return super().finder(key, listing)
+
+    def _count_distinct(self, columns: Columns) -> float:
+        lists = self._source.lists
+        if lists is not None and columns[0] == 0:
+            return sum(map(bool, lists)) if columns == (0,) else len(self)
+        if len(columns) == 1 and columns[0] in self._source.places:
+            return len(self._groups(columns).index)
+        return super()._count_distinct(columns)
+
+    def common_values(self, column: int) -> Mapping[Value, float]:
+        return {} if column == 0 and self._source.lists else super().common_values(column)
+
+    def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
+        if self._source.lists and constants.keys() == {1}:
+            return self, ()  # A subscript finds that.
+        return super().restricted(constants)
+
+    def _make_groups(self, key: Columns) -> Mapping[Key, Sequence[int]]:
+        known = self._source.places.get(key[0]) if len(key) == 1 else None
+        return known() if known else super()._make_groups(key)
+
+    def _picked(self, column: int, places: Sequence[int]) -> Sequence[Value]:
+        return places if column == 0 and self._source.numbered else super()._picked(column, places)
 
 
 class LazyFacts(Store):
+    """Facts that are read through their source's lookups until a plan needs most of them."""
+
     def __init__(self, arity: int, source: FactSource) -> None:
         super().__init__(arity)
         self._source = source
@@ -123,7 +174,7 @@ class LazyFacts(Store):
                         if pick(row) == value:
                             return rows if len(rows) == 1 else [row for row in rows if pick(row) == value]
                     return default
-                long_buckets[first] = group(rows, pick, {})
+                long_buckets[first] = grouped(map(pick, rows), rows)
             return long_buckets[first].get(value, default)
 
         return get
@@ -132,11 +183,11 @@ class LazyFacts(Store):
         column = self._lookup_column(key) if len(key) == 1 else None
         return None if column is None else self._source.lookups[column]
 
-    def listed(self, columns: Columns) -> list[list[Value]]:
-        if not self._source.columns.keys() >= set(columns):
-            return super().listed(columns)
-        lists = {column: self._source.columns[column]() for column in set(columns)}
-        return [lists[column] for column in columns]
+    def finder(self, key: Columns, listing: bool) -> Finder | None:
+        return self.table.finder(key, listing) if self._lookup_column(key) is None else None
+
+    def listed(self, columns: Columns) -> list[Sequence[Value]]:
+        return self.table.listed(columns)
 
     def rows_by(self, key: Columns) -> Getter:
         return self.index(key) if key else self.table.rows_by(key)

@@ -1,9 +1,11 @@
-"""Rows held one by one, with hash indexes made as plans ask for them."""
+"""Relations that are spelled out, as rows or as columns, with hash indexes made as plans ask for them."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import count, repeat
 from math import isqrt
 from operator import itemgetter
 from random import Random
@@ -11,36 +13,48 @@ from typing import Any
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
-from hlologic.engine.stores.base import Columns, Getter, Key, RowSet, Store, key_of, matching
+from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 
-_SAMPLE = 200
+SAMPLE = 200
+"""Tables below this size are all indexed alike, so that small inputs share their compiled code."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
+_REMEMBERED_PROJECTIONS = 256
 
 
-def group(rows: Iterable[Row], pick: Callable[[Row], Key], into: dict[Key, Any]) -> dict[Key, Any]:
-    get = into.get
-    for row in rows:
-        bucket = get(value := pick(row))
-        if bucket is None:
-            into[value] = [row]
-        else:
-            bucket.append(row)
-    return into
+def grouped(keys: Iterable[Key], items: Iterable[Any], into: Any = None) -> dict[Key, list[Any]]:
+    """Each key's items. Read the result with `get`, as a subscript would add the key."""
+    groups: dict[Key, list[Any]] = defaultdict(list) if into is None else into
+    deque(map(list.append, map(groups.__getitem__, keys), items), 0)
+    return groups
+
+
+def keys_in(columns: Sequence[Iterable[Value]]) -> Iterable[Key]:
+    return columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+
+
+@lru_cache(256)
+def _sampled_places(size: int) -> Sequence[int]:
+    # Even steps would miss that neighbouring rows share a key. The root of the size is enough to see pairs.
+    if size <= SAMPLE:
+        return range(size)
+    draw = Random(0).random
+    return list({int(draw() * size) for _ in range(max(SAMPLE, 4 * isqrt(size)))})
 
 
 class Table(Store):
-    """Rows that no longer change."""
+    """Rows that no longer change. Their columns are copied out as plans need them."""
 
-    def __init__(self, arity: int, rows: Collection[Row]) -> None:
+    def __init__(self, arity: int, rows: Collection[Row] | None) -> None:
         super().__init__(arity)
-        self.rows = rows
-        self._indexes: dict[Columns, dict[Key, Any]] = {}
+        if rows is not None:
+            self.rows = rows
+        self._columns: dict[int, Sequence[Value]] = {}
+        self._finders: dict[Columns, Finder] = {}
+        self._indexes: dict[Columns, dict[Key, list[Row]]] = {}
+        self._keys: dict[Columns, Collection[Key]] = {}
         self._bit_rows: dict[tuple[Columns, int, Codec], Getter] = {}
         self._restrictions: dict[tuple[tuple[int, Value], ...], Table] = {}
-        self._values: dict[int, Collection[Value]] = {}
-        self._sample: list[Row] = []
-        self._sampled_size = 0
         self._counts: dict[Columns, Counter[Key]] = {}
         self._distinct: dict[Columns, float] = {}
         self._common: dict[int, dict[Value, float]] = {}
@@ -62,132 +76,226 @@ class Table(Store):
     def membership(self) -> Callable[[Row], object]:
         return self._as_set().__contains__
 
-    def _refresh_sample(self) -> None:
-        size = len(self.rows)
-        if size <= 2 * self._sampled_size:
-            return
-        rows = self.rows if isinstance(self.rows, list) else list(self.rows)
-        # Even steps would miss that neighbouring rows share a key. The root of the size is enough to see pairs.
-        draw = Random(0).random
-        draws = range(max(_SAMPLE, 4 * isqrt(size)))
-        self._sample = rows if size <= _SAMPLE else [rows[n] for n in {int(draw() * size) for _ in draws}]
-        self._sampled_size = size
-        self._counts, self._distinct, self._common = {}, {}, {}
+    def column(self, column: int) -> Sequence[Value]:
+        if column not in self._columns:
+            self._columns[column] = self._make_column(column)
+        return self._columns[column]
+
+    def _make_column(self, column: int) -> Sequence[Value]:
+        return list(map(itemgetter(column), self.rows))
+
+    def _keys_in_order(self, key: Columns) -> Iterable[Key]:
+        return keys_in(list(map(self.column, key)))
+
+    def listed(self, columns: Columns) -> list[Sequence[Value]]:
+        return list(map(self.column, columns))
+
+    # Statistics
 
     def _sample_counts(self, columns: Columns) -> Counter[Key]:
         if columns not in self._counts:
-            self._counts[columns] = Counter(map(key_of(columns), self._sample))
+            places = _sampled_places(len(self))
+            self._counts[columns] = Counter(
+                keys_in([map(self.column(c).__getitem__, places) for c in columns])
+            )
         return self._counts[columns]
 
     def distinct(self, columns: Columns) -> float:
-        size = len(self.rows)
-        if not columns or size <= 1:
+        if not columns or len(self) <= 1:
             return 1
         if len(columns) == self.arity:
-            return size
-        if columns in self._indexes:
-            return len(self._indexes[columns]) or 1
-        self._refresh_sample()
+            return len(self)
         if columns not in self._distinct:
-            counts = self._sample_counts(columns)
-            if len(counts) == len(self._sample):
-                self._distinct[columns] = size
-            elif len(self._sample) == size or 10 * list(counts.values()).count(1) < len(self._sample):
-                self._distinct[columns] = len(counts)
-            else:  # The sample says only that it missed many values.
-                known = self.values(columns[0]) if len(columns) == 1 else None
-                self._distinct[columns] = len(known or set(map(key_of(columns), self.rows)))
+            self._distinct[columns] = self._count_distinct(columns)
         return self._distinct[columns]
 
+    def _count_distinct(self, columns: Columns) -> float:
+        size = len(self)
+        if any(self._distinct.get((column,)) == size for column in columns):
+            return size
+        if columns in self._keys:
+            return len(self._keys[columns])
+        if size <= SAMPLE:
+            return len(set(self._keys_in_order(columns)))
+        counts = self._sample_counts(columns)
+        sampled = counts.total()
+        if len(counts) == sampled:
+            return size
+        if 10 * list(counts.values()).count(1) < sampled:
+            return len(counts)
+        # The sample says only that it missed many values.
+        known = self.values(columns[0]) if len(columns) == 1 else None
+        return len(known or set(self._keys_in_order(columns)))
+
     def common_values(self, column: int) -> Mapping[Value, float]:
-        if len(self.rows) < _SAMPLE:
+        if len(self) < SAMPLE or self._distinct.get((column,)) == len(self):
             return {}
-        self._refresh_sample()
         if column not in self._common:
             counts = self._sample_counts((column,))
-            self._common[column] = {value: n / len(self._sample) for value, n in counts.items() if n >= 4}
+            sampled = counts.total()
+            self._common[column] = {value: n / sampled for value, n in counts.items() if n >= 4}
         return self._common[column]
+
+    def values(self, column: int) -> Collection[Value] | None:
+        return None if self.growing else self._key_set((column,))
+
+    # Lookups
+
+    def has_index(self, key: Columns) -> bool:
+        return key in self._keys or any(
+            set(f.by) <= set(key) and f.kind != "many" for f in self._finders.values()
+        )
+
+    def index_cost(self, key: Columns, probes: float) -> float:
+        return probes if not key or self.has_index(key) else probes + 2 * len(self)
+
+    def finder(self, key: Columns, listing: bool) -> Finder | None:
+        if not key:
+            return Finder("all", (), None, self.column) if listing else None
+        if not listing and key in self._keys:
+            return Finder("among", key, self._keys[key], self.column)
+        if len(self) >= SAMPLE and (unique := self._unique_finder(key, listing)):
+            return unique
+        return self._groups(key) if listing else Finder("among", key, self._key_set(key), self.column)
+
+    def _unique_finder(self, key: Columns, listing: bool) -> Finder | None:
+        """Most keys pick one row, and often one of their columns does. That spares a list and a tuple for each."""
+        parts = [(column,) for column in key if len(key) > 1 and self._can_compare(set(key) - {column})]
+        for by in (*parts, key):
+            if by in self._finders and self._finders[by].kind != "many":
+                return self._finders[by]
+        for by in (*parts, key) if listing else parts:
+            if by not in self._finders and self.distinct(by) >= len(self):
+                index = dict(zip(self._keys_in_order(by), count()))
+                self._keys[by], self._distinct[by] = index, len(index)
+                if len(index) == len(self):
+                    self._finders[by] = Finder("one", by, index, self.column)
+                    return self._finders[by]
+        return None
+
+    def _can_compare(self, columns: Iterable[int]) -> bool:
+        """Whether `==` agrees with a hash lookup, which it does not for NaN."""
+        return not any(isinstance(self.column(column)[0], float) for column in columns)
+
+    def _groups(self, key: Columns) -> Finder:
+        if key not in self._finders:
+            index = self._keys[key] = self._make_groups(key)
+            self._finders[key] = Finder("many", key, index, self.column)
+        return self._finders[key]
+
+    def _make_groups(self, key: Columns) -> Mapping[Key, Sequence[int]]:
+        return grouped(self._keys_in_order(key), count())
+
+    def _key_set(self, key: Columns) -> Collection[Key]:
+        if key not in self._keys:
+            is_whole = 1 < len(key) == self.arity and "rows" in self.__dict__
+            self._keys[key] = self._as_set() if is_whole else set(self._keys_in_order(key))
+        return self._keys[key]
+
+    def places(self, key: Columns) -> Callable[[Key], Sequence[int]]:
+        """Finds the places of the rows that have a key."""
+        if not key:
+            return lambda _: range(len(self))
+        found = self._groups(key)
+        index = found.index
+        if found.kind == "numbered":
+            return lambda value: (value,) if 0 <= value < index else ()
+        if found.kind == "one":
+            return lambda value: (index[value],) if value in index else ()
+        return lambda value: index.get(value, ())
 
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
         if self.growing:
             return self, ()
         name = tuple(constants.items())
         if name not in self._restrictions:
-            self._restrictions[name] = Table(self.arity, list(matching(self, constants)))
+            key = tuple(sorted(constants))
+            values = tuple(constants[column] for column in key)
+            places = self.places(key)(values[0] if len(key) == 1 else values)
+            self._restrictions[name] = ColumnTable(
+                self.arity, len(places), lambda column: self._picked(column, places)
+            )
         return self._restrictions[name], constants
 
-    def has_index(self, key: Columns) -> bool:
-        return key in self._indexes or (len(key) == self.arity and isinstance(self.rows, set | dict))
-
-    def index_cost(self, key: Columns, probes: float) -> float:
-        return probes if not key or self.has_index(key) else probes + 2 * len(self.rows)
+    def _picked(self, column: int, places: Sequence[int]) -> Sequence[Value]:
+        return list(map(self.column(column).__getitem__, places))
 
     def index(self, key: Columns) -> Getter:
         if key not in self._indexes:
-            self._indexes[key] = self._unique_index(key) or group(self.rows, key_of(key), {})
+            self._indexes[key] = grouped(self._keys_in_order(key), self)
         return self._indexes[key].get
 
-    def _unique_index(self, key: Columns) -> dict[Key, Any] | None:
-        """Most keys pick one row, and then the index can be built without a Python loop."""
-        if self.growing or len(self.rows) < _SAMPLE or self.distinct(key) < len(self.rows):
-            return None
-        index = dict(zip(map(key_of(key), self.rows), zip(self.rows), strict=True))
-        return index if len(index) == len(self.rows) else None
+    def projection(self, key: Columns, out: Columns) -> Getter:
+        if not out:
+            places = self.places(key)
+            return lambda value, _: places(value)
+        places, picks = self.places(key), [self.column(column).__getitem__ for column in out]
 
-    def rows_by(self, key: Columns) -> Getter:
-        return self.index(key) if key else lambda _, __: self.rows
+        def project(value: Key, default: object) -> Collection[Row]:
+            found = places(value)
+            return dict.fromkeys(zip(*map(map, picks, repeat(found)), strict=True)) if found else ()
 
-    def values(self, column: int) -> Collection[Value] | None:
-        if self.growing:
-            return None
-        if column not in self._values:
-            self._values[column] = self._indexes.get((column,)) or set(map(itemgetter(column), self.rows))
-        return self._values[column]
+        return project if self.growing else lru_cache(_REMEMBERED_PROJECTIONS)(project)
 
     def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
-        return 0 if (key, column, codec) in self._bit_rows else 3 * len(self.rows)
+        return 0 if (key, column, codec) in self._bit_rows else 3 * len(self)
 
     def bit_rows(self, key: Columns, column: int, codec: Codec) -> Getter:
         if (key, column, codec) not in self._bit_rows:
             if key and self.distinct(key) * (self.extent(column) or self.distinct((column,))) <= _EAGER_BITS:
-                self.index(key)
-                pick = itemgetter(column)
-                buckets = self._indexes[key].items()
-                getter: Getter = {value: codec.encode(list(map(pick, rows))) for value, rows in buckets}.get
+                buckets = grouped(self._keys_in_order(key), self.column(column))
+                getter: Getter = dict(zip(buckets, map(codec.encode, buckets.values()), strict=True)).get
             else:
-                getter = super().bit_rows(key, column, codec)
+                places = self.places(key)
+                getter = lru_cache(_REMEMBERED_PROJECTIONS)(
+                    lambda value, _: codec.encode(self._picked(column, places(value)))
+                )
             self._bit_rows[key, column, codec] = getter
         return self._bit_rows[key, column, codec]
 
 
-class GrowingTable(Table):
-    """A table under a fixpoint. Its indexes change in place, so that compiled rules stay bound to them."""
+class ColumnTable(Table):
+    """Columns that no longer change. They take an eighth of the memory of rows, and the collector ignores them."""
 
-    rows: RowSet
+    def __init__(self, arity: int, size: int, make_column: Callable[[int], Sequence[Value]]) -> None:
+        super().__init__(arity, None)
+        self._size, self._column_source = size, make_column
 
-    def __init__(self, arity: int) -> None:
-        super().__init__(arity, {})
-        self.growing = True
-        self.removed: set[Row] = set()
-        """Rows that remain may have been derived from these, so proofs need them."""
+    @cached_property
+    def rows(self) -> Collection[Row]:  # type: ignore[override]
+        return dict.fromkeys(self)
 
-    def add(self, rows: Iterable[Row]) -> list[Row]:
-        """Add rows, and return those that are new."""
-        held, new = self.rows, []
-        for row in rows:
-            if row not in held:
-                held[row] = None
-                new.append(row)
-        for key, index in self._indexes.items():
-            group(new, key_of(key), index)
-        return new
+    def __len__(self) -> int:
+        return self._size
 
-    def remove(self, rows: set[Row]) -> None:
-        self.removed |= rows
-        for row in rows:
-            del self.rows[row]
-        for key, index in self._indexes.items():
-            for value in set(map(key_of(key), rows)):
-                index[value] = [row for row in index[value] if row not in rows]
-                if not index[value]:
-                    del index[value]
+    def __iter__(self) -> Iterator[Row]:
+        return zip(*map(self.column, range(self.arity)), strict=True)
+
+    def _make_column(self, column: int) -> Sequence[Value]:
+        return self._column_source(column)
+
+    def index(self, key: Columns) -> Getter:
+        places, picks = self.places(key), [self.column(column).__getitem__ for column in range(self.arity)]
+        return lambda value, _: list(zip(*map(map, picks, repeat(places(value))), strict=True))
+
+    def __contains__(self, row: object) -> bool:
+        return isinstance(row, tuple) and bool(self.membership()(row))
+
+    def membership(self) -> Callable[[Row], object]:
+        unique = next((finder.by for finder in self._finders.values() if finder.kind != "many"), None)
+        if unique is None:
+            return super().membership()
+        rows, pick = self.index(unique), key_of(unique)
+        return lambda row: row in rows(pick(row), ())
+
+    def note_unique(self, column: int) -> None:
+        self._distinct[column,] = len(self)
+
+
+def unique_column(columns: Sequence[Sequence[Value]]) -> int | None:
+    """A column in which no value repeats. That is far cheaper to tell than that no row does."""
+    for number, column in enumerate(columns):
+        probe = column[:: len(column) // SAMPLE + 1]
+        if all(len(set(part)) == len(part) for part in (column[:SAMPLE], probe, column)):
+            return number
+    return None

@@ -1,0 +1,226 @@
+"""Writes the code that finds the rows of one atom, in the quickest way that its store offers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from hlologic.datalog.core import Const, Term, Var
+from hlologic.engine.code import Code, Mark, key_text, tuple_text
+from hlologic.engine.plan import Range, Scan, Test
+from hlologic.engine.stores.base import Finder
+from hlologic.engine.stores.ranges import range_getter
+from hlologic.engine.stores.table import Table
+
+_LONG_LOOP = 1000
+"""The budget is checked in full before each loop that is expected to be longer than this."""
+
+
+class Reader:
+    """Each method opens blocks and leaves them open, so that what follows runs once for each match."""
+
+    def __init__(self, code: Code, tick: Callable[[], object], check: Callable[[], object]) -> None:
+        self.code = code
+        self.values: dict[str, str] = {}
+        """The name in the code of each variable that is bound."""
+        self._refreshes: dict[Callable[[], None], None] = {}
+        self._tick, self._check = tick, check
+        self._loops = 0
+        self._in_range: set[tuple[str, int]] = set()
+
+    def term(self, term: Term) -> str:
+        if isinstance(term, Var):
+            return self.values[term.name]
+        assert isinstance(term, Const)
+        return self.code.constant(term.value)
+
+    @contextmanager
+    def scope(self) -> Iterator[int]:
+        """Close the blocks that are opened within, and forget what they bound. Gives the depth before them."""
+        depth, before = self.code.depth, (dict(self.values), self._loops, set(self._in_range))
+        yield depth
+        self.code.close(depth)
+        self.values, self._loops, self._in_range = before
+
+    def refresh_at(self, mark: Mark) -> None:
+        """Bring up to date the indexes of growing tables that have been read since the last call."""
+        while self._refreshes:
+            self.code.line_at(mark, f"{self.code.constant(self._refreshes.popitem()[0])}()")
+
+    def tick(self) -> None:
+        self.code.line(f"{self.code.shared(self._tick)}()")
+
+    def loop(self, header: str, length: float = 1) -> None:
+        # A tick before each inner loop keeps the work between two ticks within the size of one relation.
+        if self._loops:
+            self.code.line(f"{self.code.shared(self._check if length > _LONG_LOOP else self._tick)}()")
+        self._loops += 1
+        self.code.open(header)
+
+    def unpack(self, args: Sequence[Term | None], bare: bool = False) -> tuple[str, Callable[[], None]]:
+        """The target to assign a tuple to, and what then binds the new variables and compares the rest."""
+        targets = [self.code.local() if isinstance(arg, Var | Const) else "_" for arg in args]
+        return targets[0] if bare else tuple_text(targets), lambda: self.bind(
+            list(zip(args, targets, strict=True))
+        )
+
+    def each(self, args: Sequence[Term | None], values: str, bare: bool = False, length: float = 1) -> None:
+        target, bind = self.unpack(args, bare)
+        self.loop(f"for {target} in {values}", length)
+        bind()
+
+    def bind(self, pairs: Sequence[tuple[Term | None, str]]) -> None:
+        """Compare what is known first, so that a mismatch reads nothing more."""
+        known = [pair for pair in pairs if self._is_known(pair[0])]
+        if known:
+            self.code.open("if " + " and ".join(f"{text} == {self.term(arg)}" for arg, text in known if arg))
+        for arg, text in pairs:
+            if isinstance(arg, Var) and (arg, text) not in known:
+                if arg.name in self.values:
+                    self.code.open(f"if {text} == {self.values[arg.name]}")
+                else:
+                    self.values[arg.name] = text if text.isidentifier() else self.code.assigned(text)
+
+    def _is_known(self, arg: Term | None) -> bool:
+        return isinstance(arg, Const) or (isinstance(arg, Var) and arg.name in self.values)
+
+    def key(self, args: Sequence[Term], columns: Sequence[int]) -> str:
+        return key_text([self.term(args[column]) for column in columns])
+
+    def _finder(self, step: Scan | Test) -> Finder | None:
+        finder = step.store.finder(step.key, isinstance(step, Scan))
+        if finder and finder.refresh:
+            self._refreshes[finder.refresh] = None
+        return finder
+
+    def _cells(self, finder: Finder, place: str, columns: Sequence[int]) -> Mapping[int, str]:
+        return {column: f"{self.code.constant(finder.column(column))}[{place}]" for column in columns}
+
+    def scan(self, step: Scan) -> None:
+        store, args, code = step.store, step.atom.args, self.code
+        repeats = step.distinct and len(step.key) + len(step.out) < store.arity
+        if step.range:
+            self._scan_in_order(step, step.range)
+        elif (finder := self._finder(step)) and not (repeats and _may_find_several(finder, step)):
+            self._scan_with(step, finder)
+        elif step.distinct:
+            get = code.provided(lambda: store.projection(step.key, step.out))
+            wanted = [args[column] for column in step.out]
+            self.each(wanted, f"{get}({self.key(args, step.key)}, ())", length=step.fanout)
+        else:
+            key = self.key(args, step.key)
+            if direct := store.lookup(step.key):
+                rows = f"{code.constant(direct)}({key})"
+            else:
+                rows = f"{code.provided(lambda: store.rows_by(step.key))}({key}, ())"
+            self.each(_wanted(step), rows, length=step.fanout)
+
+    def _scan_with(self, step: Scan, finder: Finder) -> None:
+        args, code = step.atom.args, self.code
+        columns = [column for column in (*step.key, *step.out) if column not in finder.by]
+        if finder.kind == "lists":
+            self._scan_list(step, finder, columns)
+            return
+        if finder.kind == "all" and finder.index is None and columns:
+            lists = ", ".join(code.constant(finder.column(column)) for column in columns)
+            bare = len(columns) == 1
+            self.each([args[c] for c in columns], lists if bare else f"zip({lists})", bare, step.fanout)
+            return
+        if finder.kind in ("numbered", "one"):
+            conditions, place = self._find_one(finder, args)
+            if conditions:
+                code.open(f"if {' and '.join(conditions)}")
+            if finder.kind == "numbered":
+                self._in_range.add((place, finder.index))
+        else:
+            place = code.local()
+            if finder.kind == "many":
+                places = f"{code.constant(finder.index)}.get({self.key(args, finder.by)}, ())"
+            else:
+                places = f"range(len({code.constant(finder.column(0))}))"
+            self.loop(f"for {place} in {places}", step.fanout)
+        self.bind([(args[c], cell) for c, cell in self._cells(finder, place, columns).items()])
+
+    def _within(self, value: str, size: int) -> list[str]:
+        return [] if (value, size) in self._in_range else [f"0 <= {value} < {self.code.constant(size)}"]
+
+    def _find_one(self, finder: Finder, args: Sequence[Term]) -> tuple[list[str], str]:
+        """The conditions under which there is a row, and the name of its place."""
+        key = self.key(args, finder.by)
+        if finder.kind == "numbered":
+            return self._within(key, finder.index), key
+        place = self.code.local()
+        return [f"({place} := {self.code.constant(finder.index)}.get({key})) is not None"], place
+
+    def _scan_list(self, step: Scan, finder: Finder, columns: Sequence[int]) -> None:
+        args, code = step.atom.args, self.code
+        owner = self.term(args[0])
+        for condition in self._within(owner, len(finder.index)):
+            code.open(f"if {condition}")
+            self._in_range.add((owner, len(finder.index)))
+        items = f"{code.constant(finder.index)}[{owner}]"
+        if len(finder.by) == 2:
+            items, number = code.assigned(items), self.term(args[1])
+            code.open(f"if 0 <= {number} < len({items})")
+            self.bind([(args[2], f"{items}[{number}]")])
+        elif 1 in columns:
+            self.each(_wanted(step)[1:], f"enumerate({items})", length=step.fanout)
+        else:
+            self.each([args[2]], items, bare=True, length=step.fanout)
+
+    def _scan_in_order(self, step: Scan, span: Range) -> None:
+        store, args, code = step.store, step.atom.args, self.code
+        ops = (span.lower.op if span.lower else None, span.upper.op if span.upper else None, span.descending)
+        bounds = (self.term(mask.bound) if mask else "0" for mask in (span.lower, span.upper))
+        lookup = ", ".join([self.key(args, step.key), *bounds])
+        if isinstance(store, Table):
+            get = code.constant(
+                range_getter(store.places(step.key), store.column(span.column).__getitem__, *ops)
+            )
+            place = code.local()
+            self.loop(f"for {place} in {get}({lookup})")
+            self.bind([(args[c], f"{code.constant(store.column(c))}[{place}]") for c in step.out])
+        else:
+            rows = store.rows_by(step.key)
+            get = code.constant(range_getter(lambda key: rows(key, ()), lambda row: row[span.column], *ops))
+            self.each(_wanted(step), f"{get}({lookup})")
+
+    def test(self, step: Test) -> None:
+        found = " and ".join(self._conditions(step)) or "True"
+        self.code.open(f"if not ({found})" if step.negated else f"if {found}")
+
+    def _conditions(self, step: Test) -> list[str]:
+        store, args, code = step.store, step.atom.args, self.code
+        finder = self._finder(step) if step.key else None
+        if finder is None:
+            if len(step.key) == store.arity:
+                return [f"{code.provided(store.membership)}({tuple_text(map(self.term, args))})"]
+            return [
+                f"{code.provided(lambda: store.projection(step.key, ()))}({self.key(args, step.key)}, ())"
+            ]
+        if finder.kind == "lists":
+            owner, items = self.term(args[0]), code.local()
+            conditions = self._within(owner, len(finder.index))
+            conditions.append(f"({items} := {code.constant(finder.index)}[{owner}])")
+            if len(step.key) > 1:
+                number = self.term(args[1])
+                conditions.append(f"0 <= {number} < len({items})")
+                conditions += [f"{items}[{number}] == {self.term(args[2])}"] if len(step.key) > 2 else []
+            return conditions
+        others = [column for column in step.key if column not in finder.by]
+        if finder.kind != "numbered" and not others:
+            return [f"{self.key(args, finder.by)} in {code.constant(finder.index)}"]
+        conditions, place = self._find_one(finder, args)
+        cells = self._cells(finder, place, others)
+        return conditions + [f"{cell} == {self.term(args[column])}" for column, cell in cells.items()]
+
+
+def _wanted(step: Scan) -> list[Term | None]:
+    return [arg if column in step.out else None for column, arg in enumerate(step.atom.args)]
+
+
+def _may_find_several(finder: Finder, step: Scan) -> bool:
+    """Whether two of the rows found can agree in the columns that the step reads."""
+    if finder.kind == "lists":
+        return 1 not in (*step.key, *step.out)
+    return finder.kind in ("all", "many")
