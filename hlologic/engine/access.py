@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from hlologic.datalog.core import Atom, Var
+from hlologic.datalog.core import Atom, Var, Wildcard
 from hlologic.engine.bits import IDENTITY, Codec, Interned
 from hlologic.engine.clauses import constants
 from hlologic.engine.stores.base import Columns, Store
+from hlologic.engine.stores.growing import GrowingTable
+from hlologic.engine.stores.projection import Projection
+
+_CROWDING = 4
+"""A plan stays in use while a table grows fourfold, and the rows so far say little about those to come."""
 
 
 class Origin(NamedTuple):
@@ -20,6 +25,11 @@ class Origin(NamedTuple):
 
 class Access:
     def __init__(self, atom: Atom, store: Store, negated: bool, row_variable: str | None) -> None:
+        while isinstance(store, Projection) and store.unfolded:
+            source, columns = store.unfolded
+            args = dict(zip(columns, atom.args, strict=True))
+            atom = Atom(store.source_name, tuple(args.get(n, Wildcard()) for n in range(source.arity)))
+            store = source
         self.atom = atom
         self.negated = negated
         fixed = constants(atom)
@@ -52,6 +62,8 @@ class Access:
                 asked = origin.store.common_values(origin.column)
                 skewed = size * sum(share * asked.get(value, 0) for value, share in common.items())
         rows = max(size / keys, skewed)
+        if isinstance(store, GrowingTable) and store.may_crowd(key):
+            rows *= _CROWDING
         if out is None:
             return rows
         return min(rows, rows * store.distinct(tuple(sorted(key + out))) / size, store.distinct(out))

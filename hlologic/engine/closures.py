@@ -94,12 +94,14 @@ def evaluate_closure(context: Context, definition: Definition, steps: Steps, bas
         stores.append(evaluate_flat(context, 2, live))
     if any(isinstance(store, BitStore) and store.size() > _MOST_SPELLED_OUT for store in stores):
         return None
-    pairs, before, after = (Edges(*store.listed((0, 1))) for store in stores)
+    pairs, before, after = (store.edges((0, 1)) for store in stores)
     if steps.transitive and before:  # Joining two rows is then the same as stepping along the base.
-        before = before.plus(pairs)
+        before = Edges.joined([before, pairs])
     elif steps.transitive:
-        after = after.plus(pairs)
+        after = Edges.joined([after, pairs])
     before, after = (pairs if part.equals(pairs) else part for part in (before, after))
+    if before and before.equals(after):
+        after = before
     if before is pairs and not after:  # They commute, and one form is enough to tune.
         before, after = after, before
     if not pairs or (not before and not after):

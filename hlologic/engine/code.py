@@ -13,6 +13,9 @@ from typing import Any
 Function = Callable[..., Any]
 Mark = tuple[int, int]
 
+TICKS = "ticks"
+"""A countdown that all the functions share, and that lasts from one call to the next."""
+
 
 @lru_cache(4096)
 def _compiled(source: str) -> Callable[..., Function]:
@@ -105,7 +108,7 @@ class Code:
         """Write another function, which starts with no blocks open. Gives the text of a call."""
         call = f"f{self.local()}({', '.join(parameters)})"
         outer = self._lines, self._blocks
-        self._lines, self._blocks = [f" def {call}:"], []
+        self._lines, self._blocks = [f" def {call}:", f"  nonlocal {TICKS}"], []
         yield call
         self._helpers += self._lines
         self._lines, self._blocks = outer
@@ -114,6 +117,7 @@ class Code:
         """Compile. Each call of the result binds the function to the provided values as they are then."""
         providers = self._providers
         head = f"def make({', '.join(f'p{n}' for n in range(len(providers)))}):"
-        lines = [head, *self._helpers, f" def run({', '.join(parameters)}):", *self._lines, " return run"]
+        lines = [head, f" {TICKS} = 16", *self._helpers, f" def run({', '.join(parameters)}):"]
+        lines += [f"  nonlocal {TICKS}", *self._lines, " return run"]
         make = _compiled("\n".join(lines))
         return lambda: make(*[provide() for provide in providers])

@@ -57,7 +57,7 @@ class Writer(Reader):
         self, functors: Mapping[str, Functor], budget: Budget, watch: Callable[[], None] | None = None
     ) -> None:
         """`watch` is called whenever the budget is checked, by code that holds rows which it has yet to count."""
-        super().__init__(Code(), *budget.ticker(watch))
+        super().__init__(Code(), budget.checker(watch))
         self.bit_rows: dict[str, str] = {}
         self._functors = functors
         self._budget = budget
@@ -196,6 +196,7 @@ class Writer(Reader):
     def _generate(self, step: Generate) -> None:
         name, functor = step.call.functor, self._functors[step.call.functor]
         function = runtime.guarded_generator(name, functor.function) if functor.fallible else functor.function
+        self._tick_before(step.call)
         target, bind = self.unpack([step.result], bare=True)
         self.loop(
             f"for {target} in {self.code.constant(function)}({', '.join(map(self.term, step.call.args))})"

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice, repeat
-from operator import itemgetter
 from time import perf_counter
 
 from hlologic.datalog.values import Value
 from hlologic.engine.clauses import Clause
 from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan
+from hlologic.engine.repeats import tell_apart
 from hlologic.engine.stores import table
-from hlologic.engine.stores.base import RowSet
+from hlologic.engine.stores.base import Columns, Key
+from hlologic.engine.stores.indexing import keys_in
+from hlologic.engine.stores.projection import Projection
 from hlologic.engine.stores.table import ColumnTable, Table, unique_column
 
 _MOST_UNCHECKED = 1 << 17
@@ -25,11 +28,15 @@ def collect(context: Context, arity: int, clauses: Sequence[Clause], plans: Sequ
         started = perf_counter()
         collector.run(clause, plan)
         context.journal.meter(clause).add(started, 0)
-    found = collector.finish()
-    for clause, before, after in zip(clauses, [0, *collector.totals], collector.totals, strict=False):
+    found = collector.finish(clauses[0].relation, plans)
+    found.bounds = collector.bounds
+    for n, clause in enumerate(clauses):
         context.budget.blame(clause.relation, clause.span)
-        context.budget.spend(after - before)
-        context.journal.meter(clause).rows += after - before
+        context.budget.spend(collector.gained_at_most(n))
+        if isinstance(found, Projection):
+            context.journal.meter(clause).count_later(partial(collector.gained, n))
+        else:
+            context.journal.meter(clause).rows += collector.gained(n)
     return found
 
 
@@ -37,16 +44,21 @@ class _Collector:
     def __init__(self, context: Context, arity: int) -> None:
         self._context = context
         self._columns: list[list[Value]] = [[] for _ in range(arity)]
+        self.bounds = dict.fromkeys(range(arity), 0)
         self._ends: list[int] = []
         """Where in the columns each finished rule stopped."""
-        self._rows: RowSet = {}
-        self.totals: list[int] = []
+        self._rows: dict[Key, None] = {}
+        self._totals: list[int] = []
         """How many different rows there were after each rule."""
 
     def run(self, clause: Clause, plan: Plan) -> None:
         writer = self._context.writer(clause, plan, self._watch)
-        for column, value in zip(self._columns, writer.body(plan), strict=True):
-            writer.code.line(f"{writer.code.constant(column)}.append({value})")
+        for number, value in enumerate(writer.body(plan)):
+            writer.code.line(f"{writer.code.constant(self._columns[number])}.append({value})")
+            if number in self.bounds and value in writer.bounds:
+                self.bounds[number] = max(self.bounds[number], writer.bounds[value])
+            else:
+                self.bounds.pop(number, None)
         run = writer.code.finish(())()
         self._context.budget.blame(clause.relation, clause.span)
         run()
@@ -56,29 +68,56 @@ class _Collector:
     def _watch(self) -> None:
         if len(self._columns[0]) > _MOST_UNCHECKED:
             self._move_to_rows()
+            for column in self._columns:
+                column.clear()
             self._context.budget.foresee(len(self._rows))
 
     def _move_to_rows(self) -> None:
-        rows = zip(zip(*self._columns, strict=True), repeat(None))
+        rows = zip(keys_in(self._columns), repeat(None))
         for start, stop in zip([0, *self._ends], self._ends, strict=False):
             self._rows.update(islice(rows, stop - start))
-            self.totals.append(len(self._rows))
+            self._totals.append(len(self._rows))
         self._rows.update(rows)
-        for held in (*self._columns, self._ends):
-            held.clear()
+        self._ends = []
 
-    def finish(self) -> Table:
-        columns, size = self._columns, len(self._columns[0])
-        if not self._rows and size >= table.SAMPLE and (unique := unique_column(columns)) is not None:
-            self.totals = self._ends
-            found = ColumnTable(len(columns), size, columns.__getitem__)
-            found.note_unique(unique)
-            return found
-        kept = [] if self._rows or size < table.SAMPLE else [column[:] for column in columns]
+    def gained_at_most(self, rule: int) -> int:
+        totals = self._totals or self._ends
+        return totals[rule] - (rule and totals[rule - 1])
+
+    def gained(self, rule: int) -> int:
+        if not self._totals:
+            self._move_to_rows()
+            self._rows = {}
+        return self.gained_at_most(rule)
+
+    def finish(self, name: str, plans: Sequence[Plan]) -> Table:
+        columns, arity, size = self._columns, len(self._columns), len(self._columns[0])
+        if not self._rows and size >= table.SAMPLE:
+            if unique := self._unique_key(plans):
+                self._totals = self._ends
+                found = ColumnTable(arity, size, columns.__getitem__)
+                found.note_unique(unique)
+                return found
+            numbered = ColumnTable(arity + 1, size, [*columns, range(size)].__getitem__)
+            numbered.bounds = self.bounds
+            later = Projection([(numbered, tuple(range(arity)))], name)
+            if arity > 1 and self._context.budget.has_room_for(8 * size) and later.unfolded:
+                return later
         self._move_to_rows()
-        rows = self._rows
-        if not kept:
-            return Table(len(columns), rows)
-        if len(rows) < size:
-            kept = [list(map(itemgetter(column), rows)) for column in range(len(columns))]
-        return ColumnTable(len(columns), len(rows), kept.__getitem__)
+        rows, self._rows, self._columns = self._rows, {}, []
+        if arity == 1:
+            return ColumnTable(1, len(rows), [list(rows)].__getitem__)
+        return Table(arity, rows)
+
+    def _unique_key(self, plans: Sequence[Plan]) -> Columns | None:
+        """Columns that tell all the rows apart, if that is cheaper to find than to remove the repeats."""
+        whole = range(len(self._columns))
+        fired = [
+            plan
+            for plan, start, stop in zip(plans, [0, *self._ends], self._ends, strict=False)
+            if stop > start
+        ]
+        if len(fired) == 1 and tell_apart(plan := fired[0], plan.outputs):
+            return next(((n,) for n in whole if tell_apart(plan, [plan.outputs[n]])), tuple(whole))
+        unique = unique_column(self._columns) if len(whole) > 1 else None
+        return None if unique is None else (unique,)

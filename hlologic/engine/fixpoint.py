@@ -21,7 +21,7 @@ from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.growing import GrowingTable
 from hlologic.engine.stores.table import ColumnTable
 from hlologic.engine.stratum import Stratum
-from hlologic.engine.trigger import horizon_for
+from hlologic.engine.trigger import horizon_for, patience_for
 
 _FIRST_DENSITY_CHECK = 2000
 _LEAST_ROWS_IN_A_ROUND = 4
@@ -93,6 +93,8 @@ class _Follower:
         self.run: Callable[[int, int], int] | None = None
         """Takes the places from a start to a stop, and returns where it did stop."""
         self.done = self.counted = 0
+        self._others = others
+        self.patience = self.meter.seconds + patience_for(0)
 
     def compile(self) -> Callable[[int, int], int]:
         context, source, head = self._context, self._source.table, self.head.table
@@ -126,6 +128,12 @@ class _Follower:
         writer.refresh_at(beginning)
         self.run = code.finish(["start", "stop"])()
         return self.run
+
+    def lose_patience(self) -> None:
+        self.patience = patience_for(self.meter.seconds)
+        for member in self._others:
+            member.table.forget_statistics()
+            self.plan = self.run = None
 
     def _watch(self) -> None:
         self._context.budget.foresee(len(self.head.log) - self.counted + len(self.head.table.misfits))
@@ -195,6 +203,8 @@ class _Fixpoint:
             now = perf_counter()
             follower.meter.seconds += now - started
             started = now
+            if follower.meter.seconds > follower.patience:
+                follower.lose_patience()
 
     def _followers_of(self, member: _Member) -> list[_Follower]:
         member.followers = [

@@ -13,6 +13,7 @@ from hlologic.engine.collecting import collect
 from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan, Shift
 from hlologic.engine.planner import WORTH_BIT_ROWS, Task
+from hlologic.engine.stores import projection
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.bit_table import BitTable
@@ -25,8 +26,6 @@ _STORED_BITS = 1 << 27
 """Bit rows that would take more than this stay virtual, if each is cheap to derive again."""
 _NEVER_STORED_BITS = 1 << 33
 _CHEAP_ROW_OPERATIONS = 40
-_WORTH_PUTTING_OFF = 1000
-"""A copy of more rows than this is made only when it is read. A closure reads it without removing repeats."""
 _SPARSE = 4
 """With no more rows than this for each key, a plain table serves its readers better."""
 
@@ -53,11 +52,11 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
                 clause.relation, clause.span, f"columns of `{source}`, copied if they are read"
             )
             context.journal.meter(clause)
-    return Projection([*parts, (rest, tuple(range(arity)))] if len(rest) else parts)
+    return Projection([*parts, (rest, tuple(range(arity)))] if len(rest) else parts, source)
 
 
 def _is_large(store: Store) -> bool:
-    return isinstance(store, Projection) or store.size() > _WORTH_PUTTING_OFF
+    return isinstance(store, Projection) or store.size() > projection.WORTH_PUTTING_OFF
 
 
 def _evaluate(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
@@ -122,9 +121,7 @@ def _may_gain_from_bit_rows(context: Context, clauses: Sequence[Clause], plans: 
         return True
     stores = [context.store(atom.relation) for clause in clauses for atom in atoms(clause.body)]
     rows_read = sum(store.size() for store in stores if not isinstance(store, BitStore))
-    return _cost(plans) > max(WORTH_BIT_ROWS, 15 * rows_read) or (
-        _cost(plans) > WORTH_BIT_ROWS and any(isinstance(store, BitStore) for store in stores)
-    )
+    return _cost(plans) > max(WORTH_BIT_ROWS, 15 * rows_read)
 
 
 def _bit_row_plans(

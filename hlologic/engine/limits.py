@@ -6,7 +6,8 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from operator import call
 from typing import Any, NamedTuple, TypeVar
@@ -37,10 +38,16 @@ class _FellBehindError(BaseException):
     """Not an Exception, so that a functor's guard lets it through."""
 
 
-def _now_and_then(check: Callable[[], None]) -> Callable[[], object]:
-    """For loops to call. It stays in C, and returns a false value, on all but the last call of a cycle."""
-    calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), check]
-    return map(call, cycle(calls)).__next__
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For many short-lived tuples outside a question."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class Budget:
@@ -50,7 +57,9 @@ class Budget:
         self.limits = limits
         self.blamed: tuple[str, Span | None] = ("", None)
         """The relation and the rule that run now."""
-        self.tick = _now_and_then(self.check)
+        # Loops call this. It stays in C, and returns a false value, on all but the last call of a cycle.
+        calls: list[Any] = [*[bool] * (_TICKS_PER_CHECK - 1), self.check]
+        self.tick: Callable[[], object] = map(call, cycle(calls)).__next__
         self._races: list[tuple[Callable[[], float], _FellBehindError]] = []
         self._depth = 0
         self._rows = 0
@@ -75,16 +84,16 @@ class Budget:
         if isinstance(error, MemoryError):
             raise self.exceeded("ran out of memory", "memory") from None
 
-    def ticker(self, watch: Callable[[], None] | None) -> tuple[Callable[[], object], Callable[[], None]]:
-        """A `tick` and a `check` that also call `watch`."""
-        if watch is None:
-            return self.tick, self.check
+    def checker(self, watch: Callable[[], None] | None) -> Callable[[], int]:
+        """For code that counts its own ticks: calls `watch`, checks, and says how many ticks until the next time."""
 
-        def check() -> None:
-            watch()
+        def check() -> int:
+            if watch:
+                watch()
             self.check()
+            return _TICKS_PER_CHECK
 
-        return _now_and_then(check), check
+        return check
 
     def blame(self, relation: str, span: Span) -> None:
         self.blamed = relation, span
@@ -94,6 +103,9 @@ class Budget:
         if self._rows > self._most_rows:
             self.foresee(0)
         self.tick()
+
+    def has_room_for(self, rows: int) -> bool:
+        return self._rows + rows <= self._most_rows
 
     def foresee(self, rows: int) -> None:
         """Fail if this many more rows would pass the limit."""

@@ -101,7 +101,7 @@ class Ordering:
             if first in self._accesses and (not given or first.names & self.bound):
                 options, first = self._loops_over(first), None
             else:
-                options = [option for access in self._accesses for option in self._loops_over(access)]
+                options = self._loop_options()
                 options += self._condition_options(deferred=False)
             options = options or self._condition_options(deferred=True)
             if not options:
@@ -111,6 +111,19 @@ class Ordering:
             if self.cost > ceiling:
                 return False
         return True
+
+    def _loop_options(self) -> list[_Option]:
+        """Where a short loop is at hand, a cross product with a large relation needs no pricing."""
+        options: list[_Option] = []
+        apart = []
+        for access in self._accesses:
+            if access.names.isdisjoint(self.bound) and access.store.size() > _GENERATED_VALUES:
+                apart.append(access)
+            else:
+                options += self._loops_over(access)
+        if all(option.score > self.rows * _LATER_WORK * 5 for option in options):
+            options += (option for access in apart for option in self._loops_over(access))
+        return options
 
     def _bind(self, name: str, origin: Origin | None = None) -> None:
         if name not in self.bound:
@@ -302,11 +315,20 @@ class Ordering:
                 self._accesses.append(access)
 
         # An index is built once, and most likely in any order of the body, so that cost hardly counts here.
-        options = [_Option(rows * fanout * _LATER_WORK + min(lookup, 10 * rows), scan)]
+        score = rows * fanout * _LATER_WORK + min(lookup, 10 * rows)
+        if fanout > 0.9 and not self._is_needed_by_others(access):
+            score += rows * _LATER_WORK * 2
+        options = [_Option(score, scan)]
         if len(out) == 1 and left is None and (meet := self._meet(access, out[0], fanout)):
             eager = self._problem.prefer_bits or store.native_codec(out[0])
             options = [meet] if eager else [*options, meet]
         return options
+
+    def _is_needed_by_others(self, access: Access) -> bool:
+        """If not, it can wait for the tests that may spare it."""
+        free = access.names - self.bound
+        others = [other.names for other in self._accesses if other is not access]
+        return not all(map(free.isdisjoint, [*others, *(condition.names for condition in self._conditions)]))
 
     def _meet(self, access: Access, column: int, fanout: float) -> _Option | None:
         """Intersect all that constrains an atom's one free variable, and loop over what is left."""
@@ -316,6 +338,12 @@ class Ordering:
         if problem.interned is None or not (eager or is_busy):
             return None
         name = dict(access.named)[column]
+        if not (
+            eager
+            or self._masks(name)
+            or any(a.names - self.bound == {name} for a in self._accesses if a is not access)
+        ):
+            return None
         codec = choose_codec([(access.store, column)], problem.interned, None)
         if codec is None:
             return None

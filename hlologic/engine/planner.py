@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hlologic.datalog.core import Atom, Functor, Generate, Negation, Term, Var, Wildcard
+from hlologic.datalog.core import Atom, Call, Functor, Generate, Negation, Term, Var, Wildcard
 from hlologic.engine.access import Access, choose_codec, row_operation_cost, row_width
 from hlologic.engine.bits import IDENTITY, Codec, Interned
 from hlologic.engine.clauses import (
@@ -20,6 +20,7 @@ from hlologic.engine.clauses import (
 )
 from hlologic.engine.ordering import Condition, Ordering, Problem, RowVariable
 from hlologic.engine.plan import (
+    Let,
     Plan,
     Scan,
     Seed,
@@ -27,13 +28,13 @@ from hlologic.engine.plan import (
 )
 from hlologic.engine.plan_cache import planned_once
 from hlologic.engine.row_forms import range_over, row_forms
-from hlologic.engine.shortcuts import mentioned, tail_start, without_needless_spreads
+from hlologic.engine.shortcuts import mentioned, tail_start, with_late_functors, without_needless_spreads
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import other_columns
 from hlologic.engine.stores.bit_table import NewRows
 
-_WORTH_SEARCHING = 4000
-"""Below this cost, trying other orders takes longer than running the first."""
+_WORTH_SEARCHING = 8000
+"""Below this cost, trying other orders takes longer than running the first. Long bodies take longer still."""
 _STARTS_TRIED = 6
 WORTH_BIT_ROWS = 20_000
 _OUTPUT_COST = 3
@@ -93,7 +94,7 @@ class Planner:
         task = self._with_side_conditions_folded(task, variables(task.seed) if task.seed else ())
         ordering = self._best(task, None)
         assert ordering, "the checker lets no unsafe rule through"
-        return _finished(task, ordering, None, None)
+        return self._finished(task, ordering, None, None)
 
     def bit_rows(
         self, task: Task, column: int, codec: Codec | None = None, shifts: bool = True
@@ -121,7 +122,7 @@ class Planner:
             shaped = self._with_side_conditions_folded(shaped, [form.name, *term_variables(form.shift)])
             ordering = self._best(shaped, row)
             if ordering and ordering.bound.issuperset([*keys, *term_variables(form.shift)]):
-                plans.append(_finished(shaped, ordering, row, form.shift))
+                plans.append(self._finished(shaped, ordering, row, form.shift))
         return min(plans, key=lambda plan: plan.cost, default=None)
 
     def _has(self, body: Sequence[Literal], trait: str) -> bool:
@@ -208,8 +209,11 @@ class Planner:
 
         best = attempt(None, float("inf"))
         positive = [access for access in accesses if access.names and not access.negated]
-        if best and best.cost > _WORTH_SEARCHING and len(positive) > 1:
-            for access in sorted(positive, key=lambda access: access.store.size())[:_STARTS_TRIED]:
+        if best and len(positive) > 1:
+            starts = sorted(positive, key=lambda access: access.store.size())[:_STARTS_TRIED]
+            for tried, access in enumerate(starts, 1):
+                if best.cost <= _WORTH_SEARCHING * max(1, tried * len(accesses) ** 2 / 100):
+                    break
                 other = attempt(access, _total_cost(best, row))
                 if other and _total_cost(other, row) < _total_cost(best, row):
                     best = other
@@ -255,30 +259,34 @@ class Planner:
             bound.update(mentioned(step))
         return None
 
+    def _finished(self, task: Task, ordering: Ordering, row: RowVariable | None, shift: Term | None) -> Plan:
+        steps = ordering.steps
+        if row and shift is not None:
+            steps.append(Shift(row.name, shift))
+        tail = len(steps)
+        if not task.counting:
+            steps = with_late_functors(without_needless_spreads(steps, task.outputs), self._is_filter)
+            tail = tail_start(steps, set(task.outputs) - set(task.parameters))
+            if task.seed and Wildcard() in task.seed.args and ordering.rows > 4 * task.calls:
+                steps[0] = Seed(task.seed, distinct=True)
+        return Plan(
+            task.parameters,
+            tuple(steps),
+            task.outputs,
+            row.name if row else None,
+            row.codec if row else None,
+            tail,
+            _total_cost(ordering, row),
+            ordering.rows,
+            ordering.rows * (ordering.members or 1),
+            row.width if row else 1,
+        )
+
+    def _is_filter(self, let: Let) -> bool:
+        return isinstance(let.value, Call) and getattr(
+            self._functors.get(let.value.functor), "partial", False
+        )
+
 
 def _total_cost(ordering: Ordering, row: RowVariable | None) -> float:
     return ordering.cost + ordering.rows * (_OUTPUT_COST + (row_operation_cost(row.width) if row else 0))
-
-
-def _finished(task: Task, ordering: Ordering, row: RowVariable | None, shift: Term | None) -> Plan:
-    steps = ordering.steps
-    if row and shift is not None:
-        steps.append(Shift(row.name, shift))
-    tail = len(steps)
-    if not task.counting:
-        steps = without_needless_spreads(steps, task.outputs)
-        tail = tail_start(steps, set(task.outputs) - set(task.parameters))
-        if task.seed and Wildcard() in task.seed.args and ordering.rows > 4 * task.calls:
-            steps[0] = Seed(task.seed, distinct=True)
-    return Plan(
-        task.parameters,
-        tuple(steps),
-        task.outputs,
-        row.name if row else None,
-        row.codec if row else None,
-        tail,
-        _total_cost(ordering, row),
-        ordering.rows,
-        ordering.rows * (ordering.members or 1),
-        row.width if row else 1,
-    )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 
 from hlologic.datalog.core import Const, Term, Var
-from hlologic.engine.code import Code, Mark, key_text, tuple_text
+from hlologic.datalog.values import Value
+from hlologic.engine.code import TICKS, Code, Mark, key_text, tuple_text
 from hlologic.engine.plan import Range, Scan, Test
 from hlologic.engine.stores.base import Finder
-from hlologic.engine.stores.ranges import range_getter
+from hlologic.engine.stores.ranges import BISECTORS, SortedBuckets
 from hlologic.engine.stores.table import Table
 
 _LONG_LOOP = 1000
@@ -19,14 +21,16 @@ _LONG_LOOP = 1000
 class Reader:
     """Each method opens blocks and leaves them open, so that what follows runs once for each match."""
 
-    def __init__(self, code: Code, tick: Callable[[], object], check: Callable[[], object]) -> None:
+    def __init__(self, code: Code, check: Callable[[], int]) -> None:
         self.code = code
         self.values: dict[str, str] = {}
         """The name in the code of each variable that is bound."""
         self._refreshes: dict[Callable[[], None], None] = {}
-        self._tick, self._check = tick, check
+        self._check = check
+        self.ticks_written = 0
         self._loops = 0
-        self._in_range: set[tuple[str, int]] = set()
+        self.bounds: dict[str, int] = {}
+        """For some names in the code, a number that their natural number is known to be below."""
 
     def term(self, term: Term) -> str:
         if isinstance(term, Var):
@@ -37,10 +41,10 @@ class Reader:
     @contextmanager
     def scope(self) -> Iterator[int]:
         """Close the blocks that are opened within, and forget what they bound. Gives the depth before them."""
-        depth, before = self.code.depth, (dict(self.values), self._loops, set(self._in_range))
+        depth, before = self.code.depth, (dict(self.values), self._loops, dict(self.bounds))
         yield depth
         self.code.close(depth)
-        self.values, self._loops, self._in_range = before
+        self.values, self._loops, self.bounds = before
 
     def refresh_at(self, mark: Mark) -> None:
         """Bring up to date the indexes of growing tables that have been read since the last call."""
@@ -48,12 +52,15 @@ class Reader:
             self.code.line_at(mark, f"{self.code.constant(self._refreshes.popitem()[0])}()")
 
     def tick(self) -> None:
-        self.code.line(f"{self.code.shared(self._tick)}()")
+        self.ticks_written += 1
+        self.code.line(f"if not ({TICKS} := {TICKS} - 1): {TICKS} = {self.code.shared(self._check)}()")
 
     def loop(self, header: str, length: float = 1) -> None:
         # A tick before each inner loop keeps the work between two ticks within the size of one relation.
         if self._loops:
-            self.code.line(f"{self.code.shared(self._check if length > _LONG_LOOP else self._tick)}()")
+            if length > _LONG_LOOP:
+                self.code.line(f"{TICKS} = 1")
+            self.tick()
         self._loops += 1
         self.code.open(header)
 
@@ -101,6 +108,13 @@ class Reader:
         repeats = step.distinct and len(step.key) + len(step.out) < store.arity
         if step.range:
             self._scan_in_order(step, step.range)
+        elif (
+            step.key in ((), (1,))
+            and 1 in step.key + step.out
+            and not (repeats or self.values or code.loops)
+            and (lists := store.lists())
+        ):
+            self._scan_lists(step, lists)
         elif (finder := self._finder(step)) and not (repeats and _may_find_several(finder, step)):
             self._scan_with(step, finder)
         elif step.distinct:
@@ -114,24 +128,32 @@ class Reader:
             else:
                 rows = f"{code.provided(lambda: store.rows_by(step.key))}({key}, ())"
             self.each(_wanted(step), rows, length=step.fanout)
+        for column in step.out:
+            if column in store.bounds:
+                self.bounds.setdefault(self.term(args[column]), store.bounds[column])
 
     def _scan_with(self, step: Scan, finder: Finder) -> None:
         args, code = step.atom.args, self.code
         columns = [column for column in (*step.key, *step.out) if column not in finder.by]
         if finder.kind == "lists":
-            self._scan_list(step, finder, columns)
+            self._scan_list(step, finder)
             return
         if finder.kind == "all" and finder.index is None and columns:
             lists = ", ".join(code.constant(finder.column(column)) for column in columns)
             bare = len(columns) == 1
             self.each([args[c] for c in columns], lists if bare else f"zip({lists})", bare, step.fanout)
             return
-        if finder.kind in ("numbered", "one"):
+        if finder.is_unique:
             conditions, place = self._find_one(finder, args)
             if conditions:
                 code.open(f"if {' and '.join(conditions)}")
             if finder.kind == "numbered":
-                self._in_range.add((place, finder.index))
+                self.bounds[place] = min(finder.index, self.bounds.get(place, finder.index))
+        elif finder.kind == "chained":
+            following = code.assigned(f"{code.constant(finder.index.last)}.get({self.key(args, finder.by)})")
+            self.loop(f"while {following} is not None", step.fanout)
+            place = code.assigned(following)
+            code.line(f"{following} = {code.constant(finder.index.previous)}[{place}]")
         else:
             place = code.local()
             if finder.kind == "many":
@@ -142,7 +164,9 @@ class Reader:
         self.bind([(args[c], cell) for c, cell in self._cells(finder, place, columns).items()])
 
     def _within(self, value: str, size: int) -> list[str]:
-        return [] if (value, size) in self._in_range else [f"0 <= {value} < {self.code.constant(size)}"]
+        return (
+            [] if self.bounds.get(value, size + 1) <= size else [f"0 <= {value} < {self.code.constant(size)}"]
+        )
 
     def _find_one(self, finder: Finder, args: Sequence[Term]) -> tuple[list[str], str]:
         """The conditions under which there is a row, and the name of its place."""
@@ -152,38 +176,55 @@ class Reader:
         place = self.code.local()
         return [f"({place} := {self.code.constant(finder.index)}.get({key})) is not None"], place
 
-    def _scan_list(self, step: Scan, finder: Finder, columns: Sequence[int]) -> None:
+    def _scan_list(self, step: Scan, finder: Finder) -> None:
         args, code = step.atom.args, self.code
         owner = self.term(args[0])
         for condition in self._within(owner, len(finder.index)):
             code.open(f"if {condition}")
-            self._in_range.add((owner, len(finder.index)))
-        items = f"{code.constant(finder.index)}[{owner}]"
-        if len(finder.by) == 2:
-            items, number = code.assigned(items), self.term(args[1])
+            self.bounds[owner] = len(finder.index)
+        self._scan_items(step, f"{code.constant(finder.index)}[{owner}]")
+
+    def _scan_lists(self, step: Scan, lists: Sequence[Sequence[Value]]) -> None:
+        """Once through them all, which needs no column of positions."""
+        owner, items = self.code.local(), self.code.local()
+        self.loop(f"for {owner}, {items} in enumerate({self.code.constant(lists)})")
+        self.bind([(step.atom.args[0], owner)])
+        self._scan_items(step, items)
+
+    def _scan_items(self, step: Scan, items: str) -> None:
+        args, code = step.atom.args, self.code
+        if 1 in step.key:
+            items, number = items if items.isidentifier() else code.assigned(items), self.term(args[1])
             code.open(f"if 0 <= {number} < len({items})")
             self.bind([(args[2], f"{items}[{number}]")])
-        elif 1 in columns:
+        elif 1 in step.out:
             self.each(_wanted(step)[1:], f"enumerate({items})", length=step.fanout)
         else:
             self.each([args[2]], items, bare=True, length=step.fanout)
 
     def _scan_in_order(self, step: Scan, span: Range) -> None:
         store, args, code = step.store, step.atom.args, self.code
-        ops = (span.lower.op if span.lower else None, span.upper.op if span.upper else None, span.descending)
-        bounds = (self.term(mask.bound) if mask else "0" for mask in (span.lower, span.upper))
-        lookup = ", ".join([self.key(args, step.key), *bounds])
         if isinstance(store, Table):
-            get = code.constant(
-                range_getter(store.places(step.key), store.column(span.column).__getitem__, *ops)
-            )
-            place = code.local()
-            self.loop(f"for {place} in {get}({lookup})")
-            self.bind([(args[c], f"{code.constant(store.column(c))}[{place}]") for c in step.out])
+            buckets = SortedBuckets(store.places(step.key), store.column(span.column).__getitem__)
         else:
             rows = store.rows_by(step.key)
-            get = code.constant(range_getter(lambda key: rows(key, ()), lambda row: row[span.column], *ops))
-            self.each(_wanted(step), f"{get}({lookup})")
+            buckets = SortedBuckets(lambda key: rows(key, ()), itemgetter(span.column))
+        items, values, number = code.local(), code.local(), code.local()
+        code.line(f"{items}, {values} = {code.constant(buckets)}[{self.key(args, step.key)}]")
+        start, stop = (
+            f"{code.constant(BISECTORS[mask.op])}({values}, {self.term(mask.bound)})" if mask else otherwise
+            for mask, otherwise in ((span.lower, "0"), (span.upper, f"len({values})"))
+        )
+        numbers = f"range({stop} - 1, {start} - 1, -1)" if span.descending else f"range({start}, {stop})"
+        self.loop(f"for {number} in {numbers}")
+        cells = {span.column: f"{values}[{number}]"}
+        for column in set(step.out) - {span.column}:
+            item = f"{items}[{number}]"
+            is_place = isinstance(store, Table)
+            cells[column] = (
+                f"{code.constant(store.listed((column,))[0])}[{item}]" if is_place else f"{item}[{column}]"
+            )
+        self.bind([(args[column], cells[column]) for column in step.out])
 
     def test(self, step: Test) -> None:
         found = " and ".join(self._conditions(step)) or "True"
@@ -209,7 +250,8 @@ class Reader:
             return conditions
         others = [column for column in step.key if column not in finder.by]
         if finder.kind != "numbered" and not others:
-            return [f"{self.key(args, finder.by)} in {code.constant(finder.index)}"]
+            keys = finder.index.last if finder.kind == "chained" else finder.index
+            return [f"{self.key(args, finder.by)} in {code.constant(keys)}"]
         conditions, place = self._find_one(finder, args)
         cells = self._cells(finder, place, others)
         return conditions + [f"{cell} == {self.term(args[column])}" for column, cell in cells.items()]
@@ -223,4 +265,4 @@ def _may_find_several(finder: Finder, step: Scan) -> bool:
     """Whether two of the rows found can agree in the columns that the step reads."""
     if finder.kind == "lists":
         return 1 not in (*step.key, *step.out)
-    return finder.kind in ("all", "many")
+    return not finder.is_unique

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from hlologic.datalog.core import Compare, Generate, Var
+from hlologic.datalog.core import Call, Compare, Generate, Var
 from hlologic.engine.clauses import (
     term_variables,
     variables,
@@ -74,6 +74,22 @@ def without_needless_spreads(steps: list[Step], outputs: Sequence[str]) -> list[
         if not uses:
             del kept[place]
     return kept
+
+
+def with_late_functors(steps: list[Step], is_filter: Callable[[Let], bool]) -> list[Step]:
+    """Compute a value only after the tests and the lookups of one row that don't need it."""
+    moved = list(steps)
+    for place in reversed(range(len(moved))):
+        let = moved[place]
+        if isinstance(let, Let) and isinstance(let.value, Call) and not is_filter(let):
+            for later, step in enumerate(moved[place + 1 :], place + 1):
+                is_narrow = isinstance(step, Test | Compare | Let) or (
+                    isinstance(step, Scan) and step.fanout < 1.5
+                )
+                if not is_narrow or let.name in mentioned(step):
+                    break
+                moved[later - 1], moved[later] = step, let
+    return moved
 
 
 def tail_start(steps: Sequence[Step], outputs: set[str]) -> int:

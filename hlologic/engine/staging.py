@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from hlologic.datalog.core import Atom, Negation, Rule, Var
 from hlologic.datalog.values import Value
-from hlologic.engine.clauses import Clause, Fold, Literal, atoms, constants, runnable, tidy, variables
+from hlologic.engine.access import Access
+from hlologic.engine.clauses import Clause, Fold, Literal, atoms, runnable, tidy, variables
 from hlologic.engine.context import Context
 from hlologic.engine.planner import Task
 from hlologic.engine.stores.table import Table
@@ -64,9 +65,9 @@ def stages_of(context: Context, stratum: Stratum, clause: Clause, variable: str)
     """The values for which a rule may fire, and maybe more, by the atoms from outside the cycle."""
     outside = [x for x in clause.body if all(atom.relation not in stratum for atom in atoms([x]))]
     direct = [x for x in outside if isinstance(x, Atom) and variable in variables(x)]
-    known = [values for atom in direct if (values := _values(context, atom, variable)) is not None]
-    if known:
-        return min(known, key=len)
+    direct.sort(key=lambda atom: context.store(atom.relation).size())
+    if direct and (known := _values(context, direct[0], variable)) is not None:
+        return known
     body: Sequence[Literal] = direct[:1] or runnable(outside)[0]
     plan = context.planner().tuples(Task(tidy(body, [variable]), (variable,)))
     run = context.compile(clause, plan)()
@@ -81,10 +82,19 @@ def holds_at_every_stage(context: Context, literal: Literal, variable: str, stag
     return values is not None and len(values) >= len(stages) and all(map(values.__contains__, stages))
 
 
+def guard_of(context: Context, stratum: Stratum, body: Sequence[Literal], variable: str) -> Atom | None:
+    """The smallest atom that only tests the stage."""
+    tests = [
+        x
+        for x in body
+        if isinstance(x, Atom) and x.relation not in stratum and list(variables(x)) == [variable]
+    ]
+    return min(tests, key=lambda atom: context.store(atom.relation).size(), default=None)
+
+
 def _values(context: Context, atom: Atom, variable: str) -> Collection[Value] | None:
     """Exactly the values that the atom's constants leave for a variable, if that is cheap to tell."""
-    store, fixed = context.store(atom.relation), constants(atom)
-    part, settled = store.restricted(fixed) if fixed else (store, ())
-    if not isinstance(part, Table) or len(settled) < len(fixed):
+    access = Access(atom, context.store(atom.relation), False, None)
+    if not isinstance(access.store, Table) or access.fixed:
         return None
-    return part.values(atom.args.index(Var(variable)))
+    return access.store.values(access.atom.args.index(Var(variable)))

@@ -14,11 +14,17 @@ from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.growing import RowTable
 
 _FIRST_HORIZON = 16
+_LEAST_PATIENCE = 0.01
 
 
 def horizon_for(size: int) -> int:
     """The size past which a plan is made again. Each relation has its own, or a large one would hide a small one."""
     return 4 * max(size, _FIRST_HORIZON)
+
+
+def patience_for(seconds: float) -> float:
+    """When to plan again though sizes are much the same, as the rows may have changed in kind."""
+    return 4 * max(seconds, _LEAST_PATIENCE)
 
 
 class Trigger:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
-from operator import mul
 
 from hlologic.datalog.values import FactSource, Row
 from hlologic.facts.group import Group
@@ -130,14 +129,10 @@ def opcode(group: Group) -> FactSource:
 def operand(group: Group) -> FactSource:
     operands = group.operands
 
-    def numbers() -> list[int]:
-        upto = {size: tuple(range(size)) for size in set(map(len, operands))}
-        return list(chain.from_iterable(map(upto.__getitem__, map(len, operands))))
-
     return by_columns(
         sum(map(len, operands)),
-        lambda: list(chain.from_iterable(map(mul, zip(group.ids), map(len, operands)))),
-        numbers,
+        lambda: [i for i, used in zip(group.ids, operands, strict=True) for _ in used],
+        lambda: list(chain.from_iterable(map(cache(range), map(len, operands)))),
         lambda: list(chain.from_iterable(operands)),
         lists=operands,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 
 from hlologic.errors import HlologicError
 from hlologic.hlo import groups, shardings, values
@@ -49,11 +50,12 @@ def _checks(module: Module) -> Iterator[_Check]:
         "metadata": check_metadata,
     }
     seen = set()
-    for attributes, offset in zip(module.instruction_attributes, module.offsets, strict=True):
-        for attribute in attributes.items():
-            if attribute[0] in readers and attribute not in seen:
-                seen.add(attribute)
-                yield offset, partial(readers[attribute[0]], attribute[1])
+    every = module.instruction_attributes
+    for attributes, offset in zip(filter(None, every), compress(module.offsets, every), strict=True):
+        for key in attributes:
+            if key in readers and (key, attributes[key]) not in seen:
+                seen.add((key, attributes[key]))
+                yield offset, partial(readers[key], attributes[key])
 
 
 def _check_layouts(shape: Shape) -> None:

@@ -11,6 +11,7 @@ from typing import Literal as OneOf
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import MAX_WIDTH, Codec
+from hlologic.engine.stores.edges import Edges
 
 Columns = tuple[int, ...]
 Key = Any
@@ -40,17 +41,22 @@ class Finder(NamedTuple):
     - `all`: every place. `index` is the first column while that still grows, or else None.
     - `numbered`: the key is the place, if it is below `index`.
     - `one`, `many`: `index` maps a key to a place, or to a list of them.
+    - `chained`: `index` is a `Chains`.
     - `among`: `index` only says whether a key is there.
     - `lists`: the rows are `(n, k, index[n][k])`.
     """
 
-    kind: OneOf["all", "numbered", "one", "many", "among", "lists"]
+    kind: OneOf["all", "numbered", "one", "many", "chained", "among", "lists"]
     by: Columns
     """The key. It may be a part of the one asked for, and then the reader compares the other columns."""
     index: Any
     column: Callable[[int], Sequence[Value]]
     refresh: Callable[[], None] | None = None
     """Brings the index up to date with a growing relation."""
+
+    @property
+    def is_unique(self) -> bool:
+        return self.kind in ("numbered", "one")
 
 
 class Store(ABC):
@@ -62,6 +68,9 @@ class Store(ABC):
     def __init__(self, arity: int) -> None:
         self.arity = arity
         self._extents: dict[int, int | None] = {}
+        self._edges: dict[Columns, Edges] = {}
+        self.bounds: dict[int, int] = {}
+        """For some columns of natural numbers, one that is known to be above them all."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -91,6 +100,10 @@ class Store(ABC):
         """The values that fill a large share of a column, with those shares."""
         return {}
 
+    def unique_keys(self) -> Sequence[Columns]:
+        """Some sets of columns that are known to tell all rows apart."""
+        return ()
+
     def expect(self, key: Columns, probes: float) -> bool:
         """Hear that a plan will look rows up this often, and say whether the statistics are better for it."""
         return False
@@ -114,6 +127,10 @@ class Store(ABC):
         """A quicker way than `rows_by`, if there is one. Without `listing` it need only tell if there is a row."""
         return None
 
+    def lists(self) -> Sequence[Sequence[Value]] | None:
+        """If the rows are held as `(n, k, lists[n][k])`, those lists."""
+        return None
+
     def lookup(self, key: Columns) -> Callable[[Key], Iterable[Row]] | None:
         """Like `rows_by`, if there is a function that is quicker to call with the key alone."""
         return None
@@ -122,6 +139,18 @@ class Store(ABC):
         """The columns side by side, to be read only. A row may repeat. A column that is named twice is one list."""
         lists = {column: list(map(itemgetter(column), self)) for column in set(columns)}
         return [lists[column] for column in columns]
+
+    def edges(self, columns: Columns) -> Edges:
+        """Two columns as a graph, in which an edge may repeat."""
+        if columns not in self._edges:
+            source, target = columns
+            self._edges[columns] = (
+                self.edges((target, source)).reversed if source > target else self._make_edges(columns)
+            )
+        return self._edges[columns]
+
+    def _make_edges(self, columns: Columns) -> Edges:
+        return Edges.of(*self.listed(columns))
 
     def membership(self) -> Callable[[Row], object]:
         return self.__contains__
@@ -147,13 +176,17 @@ class Store(ABC):
     def extent(self, column: int) -> int | None:
         """One more than the largest value, if each value of the column can be its own bit position."""
         if column not in self._extents:
-            values = self.values(column)
+            values = self._all_values_of(column)
             fits = values is not None and (
-                not values
-                or (type(next(iter(values))) is int and min(values) >= 0 and max(values) < MAX_WIDTH)
+                not values or (type(next(iter(values))) is int and min(values) >= 0)
             )
-            self._extents[column] = max(values or [0]) + 1 if fits else None
+            extent = max(values or [0]) + 1 if fits else None
+            self._extents[column] = extent if extent and extent <= MAX_WIDTH else None
         return self._extents[column]
+
+    def _all_values_of(self, column: int) -> Collection[Value] | None:
+        """Like `values`, but they may repeat."""
+        return self.values(column)
 
     def native_codec(self, column: int) -> Codec | None:
         """The codec in which bit rows over this column are ready to hand, if any."""

@@ -6,8 +6,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, compress, count, repeat
-from operator import gt, lt, not_, sub
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import IDENTITY, Codec, Interned, from_positions
@@ -15,6 +13,7 @@ from hlologic.engine.limits import Budget
 from hlologic.engine.stores.base import Columns, Getter
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.edges import Edges, Path
+from hlologic.engine.stores.sweeps import Sweeps, count_in_forest
 
 _AFFORDABLE_BITS = 1 << 32
 """All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
@@ -25,30 +24,18 @@ _SAMPLED_SEARCHES, _SAMPLED_DEPTH = 6, 200
 
 class Closure(BitStore):
     def __init__(self, parts: Sequence[Edges], interned: Interned, budget: Budget) -> None:
-        """`parts` are the pairs before, at the base and after, which it uses up. Equal parts should be one object."""
-        edges = list({id(part): part for part in parts}.values())
-        columns = list(
-            {id(ends): ends for part in edges for ends in (part.sources, part.targets) if ends}.values()
-        )
-        codec: Codec = interned
-        if all(type(column[0]) is int and min(column) >= 0 for column in columns):
-            self._width = max(map(max, columns)) + 1
-            if self._width <= max(1 << 16, 16 * sum(map(len, columns))):
-                codec = IDENTITY
-        if codec is interned:
-            coded = {id(column): list(map(interned.code, column)) for column in columns}
-            for part in edges:
-                part.sources, part.targets = coded.get(id(part.sources), []), coded.get(id(part.targets), [])
-            self._width = len(interned.values)
+        """`parts` are the pairs before, at the base and after. Equal parts should be one object."""
+        widths = [part.width for part in parts]
+        self._width = max(filter(None, widths), default=0)
+        codec: Codec = IDENTITY
+        if None in widths or self._width > max(1 << 16, 32 * sum(map(len, parts))):
+            coded = {part: _interned(part, interned) for part in dict.fromkeys(parts)}
+            codec, parts, self._width = interned, [coded[part] for part in parts], len(interned.values)
         forward = Path(*parts)
-        steps = forward.after or forward.before
         # Where edges rise, a node's ancestors have lower positions than it has, so those rows are the short ones.
-        rising = sum(map(lt, steps.sources[:64], steps.targets)) >= sum(
-            map(gt, steps.sources[:64], steps.targets)
-        )
-        super().__init__(2, 0 if rising else 1, codec)
+        steps = (forward.after or forward.before).parts[0].survey
+        super().__init__(2, 0 if steps.rising >= steps.falling else 1, codec)
         self._budget = budget
-        self._edges = [part for part in edges if part.sources is not part.targets]
         self._paths = (forward.reversed(), forward)
         self._rows: list[list[int] | None] = [None, None]
         self._searched = [0.0, 0.0]
@@ -67,6 +54,11 @@ class Closure(BitStore):
             probes * 100, self._width * 10
         )
 
+    def index_cost(self, key: Columns, probes: float) -> float:
+        if len(key) == 2 and self._is_affordable:
+            return probes * (6 + self._width / 10_000)
+        return super().index_cost(key, probes)
+
     def expect(self, key: Columns, probes: float) -> bool:
         if key and probes > _MANY_SEARCHES:
             self._searched = [math.inf, math.inf]
@@ -76,25 +68,34 @@ class Closure(BitStore):
         return not self._paths[0].base
 
     @cached_property
+    def _farthest(self) -> list[int]:
+        """For each position, the highest that an edge joins it to."""
+        path = self._paths[self.column]
+        steps = max(path.before, path.after, key=len)
+        survey = Edges.of((), ()).surveyed(steps.survey, self._width)
+        for part in Edges.joined(path).parts:
+            if part not in steps.parts:
+                survey = part.surveyed(survey, self._width)
+        return survey.farthest
+
+    @cached_property
     def _bases(self) -> list[int]:
         """For each position, the first of its block: no edge leaves a block, so its rows can start there."""
         if self._width <= _BLOCKS_FROM:
             return [0] * self._width
-        farthest = list(range(self._width))
-        for edges in self._edges:
-            for low, high in zip(edges.sources, edges.targets, strict=True):
-                if low > high:
-                    low, high = high, low
-                if high > farthest[low]:
-                    farthest[low] = high
-        ends = list(compress(count(1), map(not_, map(sub, accumulate(farthest, max), count()))))
-        starts = [0, *ends[:-1]]
-        return list(chain.from_iterable(map(repeat, starts, map(sub, ends, starts))))
+        bases, start, reach = [], 0, -1
+        for position, farthest in enumerate(self._farthest):
+            if position > reach:
+                start = position
+            if farthest > reach:
+                reach = farthest
+            bases.append(start)
+        return bases
 
     @cached_property
     def _is_affordable(self) -> bool:
         return (
-            self._width <= _BLOCKS_FROM
+            self._width**2 <= _AFFORDABLE_BITS
             or sum(n * n for n in Counter(self._bases).values()) <= _AFFORDABLE_BITS
         )
 
@@ -102,18 +103,20 @@ class Closure(BitStore):
         """Every row over a column, each starting at its block."""
         rows = self._rows[column]
         if rows is None:
-            bits = [1 << offset for offset in map(sub, count(), self._bases)]
-            rows = self._rows[column] = self._paths[column].rows(bits)
+            rows = self._rows[column] = self._sweeps().rows(self._paths[column])
             self._budget.check()
         return rows
 
+    def _sweeps(self) -> Sweeps:
+        return Sweeps(self._bases, self._farthest)
+
     def _getter(self, column: int) -> Getter:
-        known, path, work = self.codec.known, self._paths[column], self._width + sum(map(len, self._edges))
+        known, path, work = self.codec.known, self._paths[column], self._width + sum(map(len, self._paths[0]))
 
         @lru_cache(16)
         def search(start: int) -> int:
-            found = path.search(start)
-            self._searched[column] += len(found) + 20
+            found, visited = path.search(start)
+            self._searched[column] += visited + 20
             self._budget.check()
             return from_positions(found)
 
@@ -123,7 +126,7 @@ class Closure(BitStore):
                 return 0
             rows = self._rows[column]
             if rows is None:
-                if self._searched[column] < work / 2 or not self._is_affordable:
+                if self._searched[column] < work / 4 or not self._is_affordable:
                     return search(start)
                 rows = self._all_rows(column)
             base = self._bases[start]
@@ -136,6 +139,10 @@ class Closure(BitStore):
 
     def membership(self) -> Callable[[Row], object]:
         known, has, width = self.codec.known, self.codec.has, self._width
+        if self._searched[self.column] == math.inf and self.codec is IDENTITY and self._is_affordable:
+            return self._quick_membership(
+                self.column if self._rows[1 - self.column] is None else 1 - self.column
+            )
 
         def contains(row: Row) -> object:
             for column, rows in enumerate(self._rows):
@@ -148,9 +155,18 @@ class Closure(BitStore):
 
         return contains
 
+    def _quick_membership(self, column: int) -> Callable[[Row], object]:
+        rows, bases, width, key = self._all_rows(column), self._bases, self._width, 1 - column
+
+        def contains(row: Row) -> object:
+            start = row[key]
+            return 0 <= start < width and (bit := row[column] - bases[start]) >= 0 and rows[start] >> bit & 1
+
+        return contains
+
     def _starts(self, column: int) -> set[int]:
         path = self._paths[column]
-        return path.before.reversed().search(path.base.sources)
+        return path.before.reversed.search(path.base.sources)
 
     def keys_over(self, column: int) -> Collection[Row]:
         return list(zip(self.codec.decode(from_positions(self._starts(column)))))
@@ -161,12 +177,20 @@ class Closure(BitStore):
     def __len__(self) -> int:
         if self._length is None:
             with self._budget:
-                if self._is_affordable:
-                    rows = self._rows[1 - self.column] or self._all_rows(self.column)
-                    self._length = sum(map(int.bit_count, rows))
-                else:
-                    self._length = self._count_in_stripes()
+                self._length = self._count()
         return self._length
+
+    def _count(self) -> int:
+        path, rows = self._paths[self.column], self._rows[0] or self._rows[1]
+        if rows is None and self._width > _BLOCKS_FROM:
+            total = count_in_forest(path, self._width)
+            if total is None and self._is_affordable:
+                total = self._sweeps().count(path)
+            if total is not None:
+                return total
+        if not self._is_affordable:
+            return self._count_in_stripes()
+        return sum(map(int.bit_count, rows or self._all_rows(self.column)))
 
     def _count_in_stripes(self) -> int:
         """Count as many ends at a time as are affordable, keeping no rows."""
@@ -189,14 +213,14 @@ class Closure(BitStore):
 
     @cached_property
     def _estimated_size(self) -> float:
-        path = self._paths[1]
-        starts = path.before.sources or path.base.sources
-        sizes = [
-            len(path.search(start, _SAMPLED_DEPTH))
-            for start in starts[:: len(starts) // _SAMPLED_SEARCHES + 1]
+        path, key = self._paths[self.column], 1 - self.column
+        starts = (path.before or path.base).parts[0].sources
+        most = min(self._width, len(path.base) + len(path.after)) / 3
+        found = [
+            path.search(start, _SAMPLED_DEPTH) for start in starts[:: len(starts) // _SAMPLED_SEARCHES + 1]
         ]
-        mean = sum(size if size < _SAMPLED_DEPTH else self._width / 3 for size in sizes) / len(sizes)
-        return self.distinct((0,)) * max(1, mean)
+        mean = sum(len(ends) if visited < _SAMPLED_DEPTH else most for ends, visited in found) / len(found)
+        return self.distinct((key,)) * max(1, mean)
 
     def size(self) -> float:
         if self._length is not None or self._width <= 256:
@@ -208,3 +232,8 @@ class Closure(BitStore):
             path = self._paths[1 - columns[0]]
             return min(self._width, len(path.base) + len(path.before))
         return max(1, self.size()) if columns else 1
+
+
+def _interned(edges: Edges, interned: Interned) -> Edges:
+    sources = list(map(interned.code, edges.sources))
+    return Edges.of(sources, sources if edges.is_diagonal else list(map(interned.code, edges.targets)))

@@ -1,53 +1,128 @@
-"""Searches and unions over a graph of bit positions."""
+"""Graphs over bit positions. Closures over one relation share its `Edges`, and so all that is known about them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, repeat
-from operator import ge, itemgetter, le
+from itertools import chain, count, repeat
+from operator import eq
 from typing import NamedTuple
 
 from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
+from hlologic.engine.stores.indexing import grouped
+
+Ends = Callable[[], Sequence[int]]
+
+
+class Survey(NamedTuple):
+    farthest: list[int]
+    """For each node, the highest that an edge joins it to."""
+    falling: int
+    """How many edges have the higher number at their source."""
+    rising: int
 
 
 class Edges:
-    """Edges between bit positions."""
+    def __init__(
+        self, size: int, sources: Ends, targets: Ends, lists: Sequence[Sequence[int]] | None = None
+    ) -> None:
+        """`lists` gives the targets of each node, if the caller has them."""
+        self._size, self._sources, self._targets, self._lists = size, sources, targets, lists
+        self.parts: tuple[Edges, ...] = (self,) if size else ()
 
-    def __init__(self, sources: list[int], targets: list[int]) -> None:
-        self.sources, self.targets = sources, targets
-        self._reversed: Edges | None = None
+    @staticmethod
+    def of(sources: Sequence[int], targets: Sequence[int]) -> Edges:
+        return Edges(len(sources), lambda: sources, lambda: targets)
+
+    @staticmethod
+    def joined(some: Iterable[Edges]) -> Edges:
+        parts = sorted(dict.fromkeys(part for edges in some for part in edges.parts), key=len, reverse=True)
+        return _Joined(parts) if len(parts) > 1 else parts[0] if parts else Edges.of((), ())
 
     def __len__(self) -> int:
-        return len(self.sources)
+        return self._size
 
-    def plus(self, other: Edges) -> Edges:
-        return Edges([*self.sources, *other.sources], [*self.targets, *other.targets])
-
-    def equals(self, other: Edges) -> bool:
-        if len(self) != len(other):
-            return False
-        if (self.sources, self.targets) == (other.sources, other.targets):
-            return True
-        return set(zip(self.sources, self.targets, strict=True)) == set(
-            zip(other.sources, other.targets, strict=True)
-        )
-
-    def reversed(self) -> Edges:
-        if self._reversed is None:
-            self._reversed = Edges(self.targets, self.sources)
-        return self._reversed
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self.sources, self.targets, strict=True)
 
     @cached_property
-    def successors(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {}
-        for source, target in zip(self.sources, self.targets, strict=True):
-            if source in found:
-                found[source].append(target)
+    def sources(self) -> Sequence[int]:
+        return self._sources()
+
+    @cached_property
+    def targets(self) -> Sequence[int]:
+        return self._targets()
+
+    @cached_property
+    def reversed(self) -> Edges:
+        return self if self.is_diagonal else _Reversed(self)
+
+    @cached_property
+    def is_diagonal(self) -> bool:
+        return self._lists is None and self.sources is self.targets
+
+    @cached_property
+    def identity_width(self) -> int | None:
+        """The number of nodes, if each has an edge to itself and there are no others."""
+        return len(self) if self.is_diagonal and all(map(eq, self.sources, count())) else None
+
+    @cached_property
+    def width(self) -> int | None:
+        """One more than the highest node, or None unless all are natural numbers."""
+        if self._lists is not None:
+            return len(self._lists)
+        if not self or self.identity_width:
+            return len(self)
+        listed = [self.targets] if self.is_diagonal else [self.sources, self.targets]
+        if not all(type(ends[0]) is int and min(ends) >= 0 for ends in listed):
+            return None
+        return max(map(max, listed)) + 1
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self.surveyed(Survey([], 0, 0), self.width or 0)
+
+    def surveyed(self, others: Survey, width: int) -> Survey:
+        farthest, level, rising = [*others.farthest, *range(len(others.farthest), width)], 0, 0
+        if self.is_diagonal:
+            return others._replace(farthest=farthest)
+        for source, target in self:
+            if source > target:
+                if source > farthest[target]:
+                    farthest[target] = source
+            elif source == target:
+                level += 1
             else:
-                found[source] = [target]
-        return found
+                rising += 1
+                if target > farthest[source]:
+                    farthest[source] = target
+        return Survey(farthest, others.falling + len(self) - level - rising, others.rising + rising)
+
+    @property
+    def falls(self) -> bool:
+        """Whether the numbering is a topological order, with targets first."""
+        return not self.survey.rising
+
+    @property
+    def falls_strictly(self) -> bool:
+        return self.survey.falling == len(self)
+
+    def equals(self, other: Edges) -> bool:
+        if self.parts == other.parts:
+            return True
+        return len(self) == len(other) and (all(map(eq, self, other)) or set(self) == set(other))
+
+    @cached_property
+    def successors(self) -> Mapping[int, Sequence[int]]:
+        """Read it with `get`."""
+        return grouped(self.sources, self.targets) if self._lists is None else dict(enumerate(self._lists))
+
+    def lists(self, width: int) -> Iterable[Sequence[int]]:
+        """The targets of each node in turn."""
+        if self._lists is not None and len(self._lists) == width:
+            return self._lists
+        return map(self.successors.get, range(width), repeat(()))
 
     def search(self, starts: Iterable[int], most: int | None = None) -> set[int]:
         seen = set(starts)
@@ -61,35 +136,112 @@ class Edges:
         return seen
 
     def step(self, starts: Iterable[int]) -> Iterable[int]:
+        if self.identity_width:
+            return filter(self.identity_width.__gt__, starts)
         return chain.from_iterable(map(self.successors.get, starts, repeat(())))
 
     def gather(self, rows: list[int]) -> list[int]:
         """For each node, the union of its successors' rows."""
-        if self.sources is self.targets and list(self.sources) == list(range(len(rows))):
+        if self.identity_width == len(rows):
             return rows[:]
         gathered = [0] * len(rows)
-        for source, target in zip(self.sources, self.targets, strict=True):
+        for source, target in self:
             row = gathered[source]
             gathered[source] = row | rows[target] if row else rows[target]
         return gathered
 
     def propagate(self, rows: list[int]) -> None:
         """Add to each node's row the rows of all that it reaches."""
-        falling = all(map(ge, self.sources, self.targets))
-        if falling or all(
-            map(le, self.sources, self.targets)
-        ):  # The numbering is a topological order already.
-            edges: Iterable[tuple[int, int]] = zip(self.sources, self.targets, strict=True)
-            if not falling or self.sources != sorted(self.sources):
-                edges = sorted(edges, key=itemgetter(0), reverse=not falling)
-            for source, target in edges:
-                rows[source] |= rows[target]
-            return
-        get = self.successors.get
-        for component in components(self.successors, lambda node: get(node, ())):
-            row = union(map(rows.__getitem__, chain(component, self.step(component))))
-            for node in component:
-                rows[node] = row
+        if self.falls:
+            _unite_in_order(enumerate(self.lists(len(rows))), rows)
+        elif self.reversed.falls:
+            _unite_in_order(sorted(self.successors.items(), reverse=True), rows)
+        else:
+            unite_components(self.successors, rows)
+
+
+def _unite_in_order(successors: Iterable[tuple[int, Sequence[int]]], rows: list[int]) -> None:
+    for node, targets in successors:
+        row = rows[node]
+        for target in targets:
+            if other := rows[target]:
+                row = row | other if row and row is not other else other  # An equal row is shared.
+        rows[node] = row
+
+
+def unite_components(successors: Mapping[int, Sequence[int]], rows: list[int]) -> None:
+    """Like `Edges.propagate`, for any numbering, and with cycles."""
+    get = successors.get
+    for component in components(successors, lambda node: get(node, ())):
+        nodes = {*component, *chain.from_iterable(map(get, component, repeat(())))}
+        row = union(map(rows.__getitem__, nodes))
+        for node in component:
+            rows[node] = row
+
+
+class _Reversed(Edges):
+    def __init__(self, edges: Edges) -> None:
+        super().__init__(len(edges), lambda: edges.targets, lambda: edges.sources)
+        self.reversed, self.is_diagonal = edges, False
+
+    @cached_property
+    def width(self) -> int | None:
+        return self.reversed.width
+
+    @cached_property
+    def survey(self) -> Survey:
+        farthest, falling, rising = self.reversed.survey
+        return Survey(farthest, rising, falling)
+
+
+class _Joined(Edges):
+    """Builds on what is known of its first part, which is the largest."""
+
+    def __init__(self, parts: Sequence[Edges]) -> None:
+        super().__init__(
+            sum(map(len, parts)),
+            lambda: list(chain.from_iterable(part.sources for part in parts)),
+            lambda: list(chain.from_iterable(part.targets for part in parts)),
+        )
+        self.parts, self.is_diagonal = tuple(parts), False
+
+    @cached_property
+    def reversed(self) -> Edges:
+        other = _Joined([part.reversed for part in self.parts])
+        other.reversed = self
+        return other
+
+    @cached_property
+    def width(self) -> int | None:
+        widths = [part.width for part in self.parts]
+        return None if None in widths else max(filter(None, widths))
+
+    @cached_property
+    def survey(self) -> Survey:
+        if "survey" in vars(self.reversed):
+            farthest, falling, rising = self.reversed.survey
+            return Survey(farthest, rising, falling)
+        survey = self.parts[0].survey
+        for part in self.parts[1:]:
+            survey = part.surveyed(survey, self.width or 0)
+        return survey
+
+    def lists(self, width: int) -> Iterable[Sequence[int]]:
+        first, *others = self.parts
+        lists = list(first.lists(width))
+        crowded: dict[int, list[int]] = {}
+        for source, target in chain(*others):
+            if len(lists[source]) < 8:
+                lists[source] = (*lists[source], target)
+            elif source in crowded:
+                crowded[source].append(target)
+            else:
+                lists[source] = crowded[source] = [*lists[source], target]
+        return lists
+
+    @cached_property
+    def successors(self) -> Mapping[int, Sequence[int]]:
+        return dict(enumerate(self.lists(self.width or 0)))
 
 
 class Path(NamedTuple):
@@ -100,10 +252,13 @@ class Path(NamedTuple):
     after: Edges
 
     def reversed(self) -> Path:
-        return Path(self.after.reversed(), self.base.reversed(), self.before.reversed())
+        return Path(self.after.reversed, self.base.reversed, self.before.reversed)
 
-    def search(self, start: int, most: int | None = None) -> set[int]:
-        return self.after.search(self.base.step(self.before.search([start], most)), most)
+    def search(self, start: int, most: int | None = None) -> tuple[set[int], int]:
+        """The ends of the pairs that start here, and how many nodes it took to find them."""
+        visited = self.before.search([start], most)
+        ends = self.after.search(self.base.step(visited), most)
+        return ends, len(visited) + len(ends)
 
     def rows(self, bits: list[int]) -> list[int]:
         """For each node, the union of the bits of its ends. Uses up `bits`."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from hlologic.datalog.values import FactColumns, FactSource, Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
-from hlologic.engine.stores.table import ColumnTable, Table, grouped
+from hlologic.engine.stores.edges import Edges
+from hlologic.engine.stores.indexing import grouped
+from hlologic.engine.stores.table import ColumnTable, Table
 
 _SMALL = 1000
 """Up to this size, exact statistics are worth reading everything."""
@@ -30,10 +33,17 @@ class ColumnFacts(ColumnTable):
         self._source = source
         if source.numbered:
             self._finders[0,] = Finder("numbered", (0,), size, self.column)
-            self.note_unique(0)
+            self.note_unique((0,))
+            self.bounds[0] = size
+        elif source.lists is not None:
+            self.note_unique((0, 1))
+            self.bounds[0] = self.bounds[2] = len(source.lists)
 
     def _is_listed_by(self, key: Columns) -> bool:
         return self._source.lists is not None and key in ((0,), (0, 1), (0, 1, 2))
+
+    def lists(self) -> Sequence[Sequence[Value]] | None:
+        return self._source.lists
 
     def has_index(self, key: Columns) -> bool:
         return self._is_listed_by(key) or super().has_index(key)
@@ -46,24 +56,37 @@ class ColumnFacts(ColumnTable):
         return super().finder(key, listing)
 
     def _count_distinct(self, columns: Columns) -> float:
-        lists = self._source.lists
-        if lists is not None and columns[0] == 0:
-            return sum(map(bool, lists)) if columns == (0,) else len(self)
-        if len(columns) == 1 and columns[0] in self._source.places:
-            return len(self._groups(columns).index)
-        return super()._count_distinct(columns)
+        if self._source.lists is None or columns == (2,):
+            return super()._count_distinct(columns)
+        if columns == (1,):
+            return len(self) / self.distinct((0,))  # As if all were as common as the first.
+        if columns == (0,):
+            return self._lengths.total() - self._lengths[0]
+        return len(self) if columns[0] == 0 else self.distinct((2,))
+
+    @cached_property
+    def _lengths(self) -> Counter[int]:
+        return Counter(map(len, self._source.lists or ()))
+
+    def extent(self, column: int) -> int | None:
+        return self.bounds.get(column) or super().extent(column)
 
     def common_values(self, column: int) -> Mapping[Value, float]:
-        return {} if column == 0 and self._source.lists else super().common_values(column)
+        return {} if column < 2 and self._source.lists else super().common_values(column)
 
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
         if self._source.lists and constants.keys() == {1}:
             return self, ()  # A subscript finds that.
         return super().restricted(constants)
 
-    def _make_groups(self, key: Columns) -> Mapping[Key, Sequence[int]]:
+    def _make_edges(self, columns: Columns) -> Edges:
+        if self._source.lists is not None and columns == (0, 2):
+            return Edges(len(self), lambda: self.column(0), lambda: self.column(2), self._source.lists)
+        return super()._make_edges(columns)
+
+    def _given_groups(self, key: Columns) -> Mapping[Key, Sequence[int]] | None:
         known = self._source.places.get(key[0]) if len(key) == 1 else None
-        return known() if known else super()._make_groups(key)
+        return known() if known else None
 
     def _picked(self, column: int, places: Sequence[int]) -> Sequence[Value]:
         return places if column == 0 and self._source.numbered else super()._picked(column, places)

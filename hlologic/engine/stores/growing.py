@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.stores import table
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, RowSet, Store, key_of
-from hlologic.engine.stores.table import ColumnTable, Table, grouped, keys_in
+from hlologic.engine.stores.indexing import Chains, grouped
+from hlologic.engine.stores.table import ColumnTable, Table
 
 
 class GrowingTable(ColumnTable):
@@ -31,7 +31,7 @@ class GrowingTable(ColumnTable):
         self.misfits: RowSet = {}
         self._asked: dict[Columns, None] = {}
         self._refuted: set[Columns] = set()
-        self._lagging: dict[Columns, _LaggingIndex] = {}
+        self._lagging: dict[Columns, Chains] = {}
         self._measured_size = 0
 
     def __len__(self) -> int:
@@ -56,7 +56,7 @@ class GrowingTable(ColumnTable):
         """Look for a better identity, and say if there is one."""
         if len(self) < table.SAMPLE:
             return False
-        self._forget_statistics()
+        self.forget_statistics()
         singles = [(column,) for key in (*self._asked, range(self.arity)) for column in key]
         asked = sum(map(len, self._asked))
         for by in dict.fromkeys((*singles[:asked], *self._asked, *singles[asked:])):
@@ -81,28 +81,30 @@ class GrowingTable(ColumnTable):
         for container in parts:
             container.clear()
 
+    def may_crowd(self, key: Columns) -> bool:
+        """Whether rows to come may share a key, for all that is known."""
+        return self.growing and not set(key).issuperset(self.identity)
+
     def has_lagging_indexes(self) -> bool:
         return bool(self._lagging)
 
     def finish(self) -> None:
         self.growing = False
-        self._forget_statistics()
+        self.forget_statistics()
         for key, lagging in self._lagging.items():
-            if lagging.is_current():
-                self._finders[key], self._keys[key] = (
-                    Finder("many", key, lagging.index, self.column),
-                    lagging.index,
-                )
+            if len(lagging.previous) == len(self):
+                self._adopt(key, lagging)
         if len(self) >= table.SAMPLE:
             self._finders[self.identity] = Finder("one", self.identity, self.held, self.column)
         self._keys[self.identity] = self.held
+        self.note_unique(self.identity)
         self._lagging = {}
 
     def _remeasure(self) -> None:
         if self.growing and len(self) > 2 * self._measured_size:
-            self._forget_statistics()
+            self.forget_statistics()
 
-    def _forget_statistics(self) -> None:
+    def forget_statistics(self) -> None:
         self._measured_size = len(self)
         self._counts, self._distinct, self._common = {}, {}, {}
 
@@ -129,42 +131,18 @@ class GrowingTable(ColumnTable):
         if set(key).issuperset(self.identity):
             return Finder("one", self.identity, self.held, self.column)
         lagging = self._lagging_index(key)
-        return Finder("many", key, lagging.index, self.column, lagging.refresh)
+        return Finder("chained", key, lagging, self.column, lagging.refresh)
 
-    def _lagging_index(self, key: Columns) -> _LaggingIndex:
+    def _lagging_index(self, key: Columns) -> Chains:
         if key not in self._lagging:
-            self._lagging[key] = _LaggingIndex([self.columns[column] for column in key])
+            self._lagging[key] = Chains([self.columns[column] for column in key])
         return self._lagging[key]
 
     def places(self, key: Columns) -> Callable[[Key], Sequence[int]]:
         if not self.growing or not key:
             return super().places(key)
         lagging = self._lagging_index(key)
-        return lambda value: lagging.refresh() or lagging.index.get(value, ())  # type: ignore[func-returns-value]
-
-
-class _LaggingIndex:
-    def __init__(self, columns: Sequence[Sequence[Value]]) -> None:
-        self.index: dict[Key, list[int]] = defaultdict(list)
-        self._columns = columns
-        self._done = 0
-
-    def is_current(self) -> bool:
-        return self._done == len(self._columns[0])
-
-    def refresh(self) -> None:
-        columns, start = self._columns, self._done
-        stop = self._done = len(columns[0])
-        if stop - start == 1:  # Each round of a long chain.
-            self.index[columns[0][start] if len(columns) == 1 else tuple([c[start] for c in columns])].append(
-                start
-            )
-        elif stop > start:
-            grouped(keys_in([column[start:] for column in columns]), count(start), self.index)
-
-    def clear(self) -> None:
-        self.index.clear()
-        self._done = 0
+        return lambda value: lagging.refresh() or lagging.places(value)  # type: ignore[func-returns-value]
 
 
 class RowTable(Store):

@@ -8,34 +8,69 @@ from itertools import chain
 from operator import itemgetter
 
 from hlologic.datalog.values import Value
+from hlologic.engine.limits import collector_paused
 from hlologic.engine.stores.base import Columns, Store
-from hlologic.engine.stores.table import ColumnTable, unique_column
+from hlologic.engine.stores.edges import Edges
+from hlologic.engine.stores.indexing import keys_in
+from hlologic.engine.stores.table import ColumnTable
 
 Part = tuple[Store, Columns]
 
+WORTH_PUTTING_OFF = 1000
+"""A copy of more rows than this is made only when it is read as a set."""
+
 
 class Projection(ColumnTable):
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], source_name: str) -> None:
         super().__init__(len(parts[0][1]), 0, lambda column: self._without_repeats[column])
-        self._parts = parts
+        self._parts, self.source_name = parts, source_name
+
+    @cached_property
+    def _with_repeats(self) -> Sequence[Sequence[Value]]:
+        return self.listed(tuple(range(self.arity)))
 
     @cached_property
     def _without_repeats(self) -> Sequence[Sequence[Value]]:
-        columns = self.listed(tuple(range(self.arity)))
+        columns = self._with_repeats
         if self.arity == 1:
             return [list(dict.fromkeys(columns[0]))]
-        if unique_column(columns) is not None:
+        if len(self) == len(columns[0]):
             return columns
-        rows = dict.fromkeys(zip(*columns, strict=True))
-        if len(rows) == len(columns[0]):
-            return columns
-        return [list(map(itemgetter(column), rows)) for column in range(self.arity)]
+        with collector_paused():
+            rows = dict.fromkeys(keys_in(columns))
+            kept = [list(map(itemgetter(column), rows)) for column in range(self.arity)]
+            rows.clear()
+        return kept
+
+    @cached_property
+    def _length(self) -> int:
+        store, picked = self._parts[0]
+        if len(self._parts) == 1 and any(map(set(picked).issuperset, store.unique_keys())):
+            return len(store)
+        if self.arity == 1:
+            return len(self._without_repeats[0])
+        with collector_paused():
+            return len(set(keys_in(self._with_repeats)))
 
     def __len__(self) -> int:
-        return len(self._without_repeats[0])
+        return self._length
+
+    def size(self) -> float:
+        return self._parts[0][0].size() if self.unfolded else len(self)
+
+    @cached_property
+    def unfolded(self) -> Part | None:
+        """The one source, if it has hardly more rows, so that a plan may as well read that and share its indexes."""
+        store, columns = self._parts[0]
+        if len(self._parts) > 1 or len(set(columns)) < len(columns) or store.size() <= WORTH_PUTTING_OFF:
+            return None
+        return self._parts[0] if 2 * store.distinct(tuple(sorted(columns))) > store.size() else None
 
     def is_empty(self) -> bool:
         return all(store.is_empty() for store, _ in self._parts)
+
+    def _make_edges(self, columns: Columns) -> Edges:
+        return Edges.joined(store.edges(tuple(picked[c] for c in columns)) for store, picked in self._parts)
 
     def listed(self, columns: Columns) -> list[Sequence[Value]]:
         pieces = [store.listed(tuple(picked[c] for c in columns)) for store, picked in self._parts]

@@ -2,35 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import count, repeat
 from math import isqrt
 from operator import itemgetter
 from random import Random
-from typing import Any
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
+from hlologic.engine.stores.indexing import Chains, grouped, keys_in
 
 SAMPLE = 200
 """Tables below this size are all indexed alike, so that small inputs share their compiled code."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
 _REMEMBERED_PROJECTIONS = 256
-
-
-def grouped(keys: Iterable[Key], items: Iterable[Any], into: Any = None) -> dict[Key, list[Any]]:
-    """Each key's items. Read the result with `get`, as a subscript would add the key."""
-    groups: dict[Key, list[Any]] = defaultdict(list) if into is None else into
-    deque(map(list.append, map(groups.__getitem__, keys), items), 0)
-    return groups
-
-
-def keys_in(columns: Sequence[Iterable[Value]]) -> Iterable[Key]:
-    return columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+_COMMON = 4
+_SHORT_CHAIN = 8
 
 
 @lru_cache(256)
@@ -58,6 +49,7 @@ class Table(Store):
         self._counts: dict[Columns, Counter[Key]] = {}
         self._distinct: dict[Columns, float] = {}
         self._common: dict[int, dict[Value, float]] = {}
+        self._unique: list[Columns] = []
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -121,11 +113,15 @@ class Table(Store):
         sampled = counts.total()
         if len(counts) == sampled:
             return size
-        if 10 * list(counts.values()).count(1) < sampled:
-            return len(counts)
-        # The sample says only that it missed many values.
-        known = self.values(columns[0]) if len(columns) == 1 else None
-        return len(known or set(self._keys_in_order(columns)))
+        # Common values have all been seen. Of the others, the pairs that agree tell how many rows share a value.
+        # That overstates it where a few values are much more common than the rest, so take the root.
+        rare = [n for n in counts.values() if n < _COMMON]
+        drawn = sum(rare)
+        rows = size * drawn / sampled
+        sharing = 1 + rows * sum(n * (n - 1) for n in rare) / max(1, drawn * (drawn - 1))
+        if len(rare) < len(counts) and 2 * rare.count(1) > drawn:
+            sharing **= 0.5
+        return min(size - 1, max(len(counts), len(counts) - len(rare) + rows / sharing))
 
     def common_values(self, column: int) -> Mapping[Value, float]:
         if len(self) < SAMPLE or self._distinct.get((column,)) == len(self):
@@ -133,18 +129,22 @@ class Table(Store):
         if column not in self._common:
             counts = self._sample_counts((column,))
             sampled = counts.total()
-            self._common[column] = {value: n / sampled for value, n in counts.items() if n >= 4}
+            self._common[column] = {value: n / sampled for value, n in counts.items() if n >= _COMMON}
         return self._common[column]
+
+    def unique_keys(self) -> list[Columns]:
+        return [] if self.growing else self._unique
 
     def values(self, column: int) -> Collection[Value] | None:
         return None if self.growing else self._key_set((column,))
 
+    def _all_values_of(self, column: int) -> Collection[Value] | None:
+        return None if self.growing else self._keys.get((column,)) or self.column(column)
+
     # Lookups
 
     def has_index(self, key: Columns) -> bool:
-        return key in self._keys or any(
-            set(f.by) <= set(key) and f.kind != "many" for f in self._finders.values()
-        )
+        return key in self._keys or any(set(f.by) <= set(key) and f.is_unique for f in self._finders.values())
 
     def index_cost(self, key: Columns, probes: float) -> float:
         return probes if not key or self.has_index(key) else probes + 2 * len(self)
@@ -162,7 +162,7 @@ class Table(Store):
         """Most keys pick one row, and often one of their columns does. That spares a list and a tuple for each."""
         parts = [(column,) for column in key if len(key) > 1 and self._can_compare(set(key) - {column})]
         for by in (*parts, key):
-            if by in self._finders and self._finders[by].kind != "many":
+            if by in self._finders and self._finders[by].is_unique:
                 return self._finders[by]
         for by in (*parts, key) if listing else parts:
             if by not in self._finders and self.distinct(by) >= len(self):
@@ -170,6 +170,7 @@ class Table(Store):
                 self._keys[by], self._distinct[by] = index, len(index)
                 if len(index) == len(self):
                     self._finders[by] = Finder("one", by, index, self.column)
+                    self._unique.append(by)
                     return self._finders[by]
         return None
 
@@ -179,17 +180,25 @@ class Table(Store):
 
     def _groups(self, key: Columns) -> Finder:
         if key not in self._finders:
-            index = self._keys[key] = self._make_groups(key)
-            self._finders[key] = Finder("many", key, index, self.column)
+            given = self._given_groups(key)
+            if given is None and SAMPLE <= len(self) < _SHORT_CHAIN * self.distinct(key):
+                self._adopt(key, Chains(list(map(self.column, key))))
+            else:
+                index = self._keys[key] = given or grouped(self._keys_in_order(key), count())
+                self._finders[key] = Finder("many", key, index, self.column)
         return self._finders[key]
 
-    def _make_groups(self, key: Columns) -> Mapping[Key, Sequence[int]]:
-        return grouped(self._keys_in_order(key), count())
+    def _adopt(self, key: Columns, chains: Chains) -> None:
+        chains.refresh()
+        self._finders[key], self._keys[key] = Finder("chained", key, chains, self.column), chains.last
+
+    def _given_groups(self, key: Columns) -> Mapping[Key, Sequence[int]] | None:
+        return None
 
     def _key_set(self, key: Columns) -> Collection[Key]:
         if key not in self._keys:
             is_whole = 1 < len(key) == self.arity and "rows" in self.__dict__
-            self._keys[key] = self._as_set() if is_whole else set(self._keys_in_order(key))
+            self._keys[key] = self._as_set() if is_whole else dict.fromkeys(self._keys_in_order(key))
         return self._keys[key]
 
     def places(self, key: Columns) -> Callable[[Key], Sequence[int]]:
@@ -202,6 +211,8 @@ class Table(Store):
             return lambda value: (value,) if 0 <= value < index else ()
         if found.kind == "one":
             return lambda value: (index[value],) if value in index else ()
+        if found.kind == "chained":
+            return lambda value: index.places(value)
         return lambda value: index.get(value, ())
 
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
@@ -212,9 +223,10 @@ class Table(Store):
             key = tuple(sorted(constants))
             values = tuple(constants[column] for column in key)
             places = self.places(key)(values[0] if len(key) == 1 else values)
-            self._restrictions[name] = ColumnTable(
-                self.arity, len(places), lambda column: self._picked(column, places)
-            )
+            part = ColumnTable(self.arity, len(places), lambda column: self._picked(column, places))
+            for unique in self._unique:
+                part.note_unique(unique)
+            part.bounds, self._restrictions[name] = self.bounds, part
         return self._restrictions[name], constants
 
     def _picked(self, column: int, places: Sequence[int]) -> Sequence[Value]:
@@ -282,14 +294,15 @@ class ColumnTable(Table):
         return isinstance(row, tuple) and bool(self.membership()(row))
 
     def membership(self) -> Callable[[Row], object]:
-        unique = next((finder.by for finder in self._finders.values() if finder.kind != "many"), None)
+        unique = next((finder.by for finder in self._finders.values() if finder.is_unique), None)
         if unique is None:
             return super().membership()
         rows, pick = self.index(unique), key_of(unique)
         return lambda row: row in rows(pick(row), ())
 
-    def note_unique(self, column: int) -> None:
-        self._distinct[column,] = len(self)
+    def note_unique(self, key: Columns) -> None:
+        self._distinct[key] = len(self)
+        self._unique.append(key)
 
 
 def unique_column(columns: Sequence[Sequence[Value]]) -> int | None:
