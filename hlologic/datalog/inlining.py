@@ -68,12 +68,14 @@ class Inliner:
             return [[literal]]
         if atom.relation in self.stored and not (eager and atom is literal):
             return [[literal]]
-        instances = (self._instance(rule, atom) for rule in self.templates[atom.relation].rules)
+        attempts = (self._instance(rule, atom) for rule in self.templates[atom.relation].rules)
+        instances = (body for body in attempts if body is not None)
         if atom is literal:
             return either(([body] for body in instances), span)
         return both((_opposite(body, atom, span) for body in instances), span)
 
-    def _instance(self, rule: Rule, atom: Atom) -> list[Literal]:
+    def _instance(self, rule: Rule, atom: Atom) -> list[Literal] | None:
+        """The rule's body for this atom, or None if its head has another branch."""
         serial = next(self.serials)
         values: dict[str, Term] = {}
         equations: list[tuple[Term, Term]] = []
@@ -82,7 +84,7 @@ class Inliner:
             formal, actual = pairs.pop()
             if isinstance(formal, Pack) and isinstance(actual, Pack):
                 if formal.branch != actual.branch:
-                    return [Compare("=", Const(0), Const(1), atom.span)]
+                    return None
                 pairs += zip(formal.args, actual.args, strict=True)
             elif isinstance(formal, Var) and formal.name not in values and isinstance(actual, Var):
                 values[formal.name] = actual

@@ -87,6 +87,7 @@ class Writer(Reader):
         code, tail = self.code, plan.steps[plan.tail :]
         self._steps([step for step in plan.steps[: plan.tail] if not isinstance(step, Seed)])
         if tail:
+            self.read_all()
             found = code.assigned("0")
             with self.scope() as depth:
                 self._steps(tail)
@@ -99,7 +100,7 @@ class Writer(Reader):
             code.open(f"if {found}")
             if plan.row:
                 self.bit_rows[plan.row] = found
-        return [self.values[name] for name in plan.outputs]
+        return list(map(self.value, plan.outputs))
 
     def _steps(self, steps: Sequence[Step]) -> None:
         loops = sum(isinstance(step, Scan | Generate | Spread) for step in steps)
@@ -121,6 +122,7 @@ class Writer(Reader):
         self.code.open(f"for {made} in {call}")
 
     def _locals(self) -> list[str]:
+        self.read_all()
         return list(filter(Code.is_local, dict.fromkeys([*self.values.values(), *self.bit_rows.values()])))
 
     def term(self, term: Term) -> str:
@@ -184,14 +186,14 @@ class Writer(Reader):
         code = self.code
         branch = code.constant(fields.branch)
         if fields.whole.name in self.values:
-            whole = self.values[fields.whole.name]
+            whole = self.value(fields.whole.name)
             code.open(f"if {whole}.branch == {branch}")
             target, bind = self.unpack(fields.args)
             code.line(f"{target} = {whole}.fields")
             bind()
         else:
             made = f"{code.constant(record)}({branch}, {tuple_text(map(self.term, fields.args))})"
-            self.bind([(fields.whole, made)])
+            self.bind([(fields.whole, code.assigned(made))])
 
     def _generate(self, step: Generate) -> None:
         name, functor = step.call.functor, self._functors[step.call.functor]
@@ -207,8 +209,9 @@ class Writer(Reader):
     def _aggregate(self, step: Aggregate) -> None:
         code, fold = self.code, step.fold
         result = code.local()
+        self.read_all()
         if step.repeated:
-            known, key = code.provided(dict), key_text([self.values[name] for name in fold.outer])
+            known, key = code.provided(dict), key_text(list(map(self.value, fold.outer)))
             with self.scope():
                 code.open(f"if ({result} := {known}.get({key}, {known})) is {known}")
                 self._fold(step, result)

@@ -65,8 +65,7 @@ class Engine:
 
     def relation(self, name: str) -> Store:
         if name not in self._stores:
-            with self._context.budget:
-                self._compute(name)
+            self._context.budget.run(lambda: self._compute(name))
         return self._stores[name]
 
     def query(self, goal: Goal) -> Store:

@@ -10,7 +10,7 @@ from time import perf_counter, thread_time
 from hlologic.datalog.core import Atom
 from hlologic.engine.bit_fixpoint import BitFixpoint
 from hlologic.engine.bits import NotDenseError
-from hlologic.engine.clauses import Clause
+from hlologic.engine.clauses import Clause, Fold
 from hlologic.engine.context import Context
 from hlologic.engine.inserting import insert, read_place
 from hlologic.engine.layout import Layout, choose_layout
@@ -62,19 +62,23 @@ class _Member:
             table.settle()
             has_changed = True
         else:
-            has_changed = table.tighten()
+            has_changed = table.is_looked_up() and table.tighten()
         for follower in (*self.readers, *self.writers) if has_changed else ():
             follower.run = None
         if len(table) > self.horizon:
             self.horizon = horizon_for(len(table))
             for follower in self.readers:
-                follower.plan = follower.run = None
+                if follower.has_choices:
+                    follower.plan = follower.run = None
 
 
 class _Follower:
     """A rule that works through the rows of one of its recursive atoms, in the order in which they came."""
 
-    def __init__(self, context: Context, clause: Clause, place: int, members: Mapping[str, _Member]) -> None:
+    def __init__(
+        self, context: Context, clause: Clause, place: int, members: Mapping[str, _Member], idle: set[int]
+    ) -> None:
+        """`idle` is shared by the rule's followers, and holds the places of those that have yet to take a row."""
         seed = clause.body[place]
         assert isinstance(seed, Atom)
         self._context, self._clause = context, clause
@@ -86,7 +90,7 @@ class _Follower:
         for member in dict.fromkeys([*others, *([self._source] if self._task.body else [])]):
             member.readers.append(self)
         self.head.writers.append(self)
-        self.needed = [member.log for member in others]
+        self.place, self.idle = place, idle
         self.blame = (clause.relation, clause.span)
         self.meter = context.journal.meter(clause)
         self.plan: Plan | None = None
@@ -94,6 +98,8 @@ class _Follower:
         """Takes the places from a start to a stop, and returns where it did stop."""
         self.done = self.counted = 0
         self._others = others
+        self.has_choices = sum(isinstance(x, Atom | Fold) for x in self._task.body) > 1
+        """Whether its atoms can be ordered in more than one way."""
         self.patience = self.meter.seconds + patience_for(0)
 
     def compile(self) -> Callable[[int, int], int]:
@@ -106,9 +112,7 @@ class _Follower:
         beginning = writer.code.mark()
         code, length = writer.code, f"len({writer.code.shared(source.columns[0])})"
         # Rows that it adds and then takes in one run would be missing from the indexes that it reads.
-        feeds_back = (
-            source is head and not seed.distinct and all(log is not self.head.log for log in self.needed)
-        )
+        feeds_back = source is head and not seed.distinct and self.head not in self._others
         if seed.distinct:
             rows = code.constant(
                 lambda start, stop: zip(*[c[start:stop] for c in source.columns], strict=True)
@@ -133,7 +137,7 @@ class _Follower:
         self.patience = patience_for(self.meter.seconds)
         for member in self._others:
             member.table.forget_statistics()
-            self.plan = self.run = None
+        self.plan = self.run = None
 
     def _watch(self) -> None:
         self._context.budget.foresee(len(self.head.log) - self.counted + len(self.head.table.misfits))
@@ -147,6 +151,7 @@ class _Fixpoint:
         self._outer = context
         self._context = context.seeing(self._stores)
         self._pending: dict[_Member, None] = {}
+        self._idle: dict[int, set[int]] = {}
         self._derived = self._rounds = 0
 
     def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
@@ -177,18 +182,19 @@ class _Fixpoint:
     def _round(self, member: _Member) -> None:
         self._rounds += 1
         budget, stop = self._context.budget, len(member.log)
-        started = perf_counter()
         for follower in self._followers_of(member) if member.followers is None else member.followers:
             start = follower.done
             if start >= stop:
                 continue
-            if not all(follower.needed):
-                follower.done = stop
-                continue
+            if follower.idle:
+                follower.idle.discard(follower.place)
+                if follower.idle:  # The last to start will find these rows.
+                    follower.done = stop
+                    continue
             head = follower.head
             run = follower.run or follower.compile()
             before = follower.counted = len(head.log)
-            budget.blamed = follower.blame
+            budget.blamed, started = follower.blame, perf_counter()
             done = follower.done = run(start, stop)
             if head.table.misfits or len(head.log) > head.horizon:
                 head.reorganise()
@@ -200,19 +206,24 @@ class _Fixpoint:
                 if done > stop:  # Each row that was fed back stands for a round.
                     self._rounds += (done - stop) // (stop - start)
                     budget.check()
-            now = perf_counter()
-            follower.meter.seconds += now - started
-            started = now
+            follower.meter.seconds += perf_counter() - started
             if follower.meter.seconds > follower.patience:
                 follower.lose_patience()
 
     def _followers_of(self, member: _Member) -> list[_Follower]:
-        member.followers = [
-            _Follower(self._context, clause, place, self._members)
-            for clause in self._stratum.clauses_reading(self._context, member.name)
-            for place, literal in enumerate(clause.body)
-            if isinstance(literal, Atom) and literal.relation == member.name
-        ]
+        member.followers = []
+        for clause in self._stratum.clauses_reading(self._context, member.name):
+            cyclic = {
+                n: x.relation
+                for n, x in enumerate(clause.body)
+                if isinstance(x, Atom) and x.relation in self._members
+            }
+            idle = self._idle.setdefault(id(clause), set(cyclic))
+            member.followers += [
+                _Follower(self._context, clause, place, self._members, idle)
+                for place, name in cyclic.items()
+                if name == member.name
+            ]
         return member.followers
 
     def _as_bit_rows(self) -> BitFixpoint | None:

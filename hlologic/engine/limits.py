@@ -50,6 +50,15 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _with_stack_room(work: Callable[[], T]) -> T:
+    return work()
+
+
+# CPython keeps frames in 16 kB blocks, and maps and unmaps one for each call that crosses their edge. A hot loop at
+# such a depth runs many times slower. A frame that asks for this much gets a block with as much again to spare.
+_with_stack_room.__code__ = _with_stack_room.__code__.replace(co_stacksize=1 << 15)
+
+
 class Budget:
     """Tracks one question against the limits. Entering it again while it is open changes nothing."""
 
@@ -94,6 +103,11 @@ class Budget:
             return _TICKS_PER_CHECK
 
         return check
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Do some work as a question, or as a part of the one that is open."""
+        with self:
+            return work() if self._depth > 1 else _with_stack_room(work)
 
     def blame(self, relation: str, span: Span) -> None:
         self.blamed = relation, span

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from hlologic.datalog.core import Compare, Generate, Var, Wildcard
@@ -58,6 +58,8 @@ class Problem(NamedTuple):
     """None rules bit rows out."""
     prefer_bits: bool
     plan_fold: Callable[[Fold, float], Plan]
+    mentions: Mapping[str, int]
+    """In how many literals each variable stands."""
 
 
 class _Option(NamedTuple):
@@ -328,7 +330,18 @@ class Ordering:
         """If not, it can wait for the tests that may spare it."""
         free = access.names - self.bound
         others = [other.names for other in self._accesses if other is not access]
-        return not all(map(free.isdisjoint, [*others, *(condition.names for condition in self._conditions)]))
+        return not all(
+            map(
+                free.isdisjoint,
+                [*others, *(c.names for c in self._conditions if not self._only_names_a_result(c))],
+            )
+        )
+
+    def _only_names_a_result(self, condition: Condition) -> bool:
+        literal = condition.literal
+        if not (isinstance(literal, Compare) and literal.op == "=" and isinstance(literal.left, Var)):
+            return False
+        return literal.left.name not in self.bound and self._problem.mentions[literal.left.name] == 1
 
     def _meet(self, access: Access, column: int, fanout: float) -> _Option | None:
         """Intersect all that constrains an atom's one free variable, and loop over what is left."""

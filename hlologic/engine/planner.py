@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Call, Functor, Generate, Negation, Term, Var, Wildcard
@@ -188,6 +190,7 @@ class Planner:
             interned,
             strategy.prefer_bits,
             plan_fold,
+            Counter(chain(*(a.names for a in accesses), *(c.names for c in conditions))),
         )
         start: tuple[Seed | Scan, Store] | None = None
         if task.seed:

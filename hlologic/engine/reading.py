@@ -15,7 +15,7 @@ from hlologic.engine.stores.ranges import BISECTORS, SortedBuckets
 from hlologic.engine.stores.table import Table
 
 _LONG_LOOP = 1000
-"""The budget is checked in full before each loop that is expected to be longer than this."""
+"""A loop that is expected to be longer than this counts as many ticks."""
 
 
 class Reader:
@@ -24,7 +24,7 @@ class Reader:
     def __init__(self, code: Code, check: Callable[[], int]) -> None:
         self.code = code
         self.values: dict[str, str] = {}
-        """The name in the code of each variable that is bound."""
+        """The name in the code of each variable that is bound, or until its first use, the cell that holds it."""
         self._refreshes: dict[Callable[[], None], None] = {}
         self._check = check
         self.ticks_written = 0
@@ -34,9 +34,21 @@ class Reader:
 
     def term(self, term: Term) -> str:
         if isinstance(term, Var):
-            return self.values[term.name]
+            return self.value(term.name)
         assert isinstance(term, Const)
         return self.code.constant(term.value)
+
+    def value(self, name: str) -> str:
+        text = self.values[name]
+        if not text.isidentifier():
+            self.values[name] = self.code.assigned(text)
+            if text in self.bounds:
+                self.bounds[self.values[name]] = self.bounds[text]
+        return self.values[name]
+
+    def read_all(self) -> None:
+        for name in self.values:
+            self.value(name)
 
     @contextmanager
     def scope(self) -> Iterator[int]:
@@ -51,16 +63,15 @@ class Reader:
         while self._refreshes:
             self.code.line_at(mark, f"{self.code.constant(self._refreshes.popitem()[0])}()")
 
-    def tick(self) -> None:
+    def tick(self, weight: int = 1) -> None:
         self.ticks_written += 1
-        self.code.line(f"if not ({TICKS} := {TICKS} - 1): {TICKS} = {self.code.shared(self._check)}()")
+        self.code.line(f"if ({TICKS} := {TICKS} - {weight}) < 1: {TICKS} = {self.code.shared(self._check)}()")
 
     def loop(self, header: str, length: float = 1) -> None:
         # A tick before each inner loop keeps the work between two ticks within the size of one relation.
+        self.read_all()
         if self._loops:
-            if length > _LONG_LOOP:
-                self.code.line(f"{TICKS} = 1")
-            self.tick()
+            self.tick(32 if length > _LONG_LOOP else 1)
         self._loops += 1
         self.code.open(header)
 
@@ -84,9 +95,9 @@ class Reader:
         for arg, text in pairs:
             if isinstance(arg, Var) and (arg, text) not in known:
                 if arg.name in self.values:
-                    self.code.open(f"if {text} == {self.values[arg.name]}")
+                    self.code.open(f"if {text} == {self.value(arg.name)}")
                 else:
-                    self.values[arg.name] = text if text.isidentifier() else self.code.assigned(text)
+                    self.values[arg.name] = text
 
     def _is_known(self, arg: Term | None) -> bool:
         return isinstance(arg, Const) or (isinstance(arg, Var) and arg.name in self.values)
@@ -129,8 +140,8 @@ class Reader:
                 rows = f"{code.provided(lambda: store.rows_by(step.key))}({key}, ())"
             self.each(_wanted(step), rows, length=step.fanout)
         for column in step.out:
-            if column in store.bounds:
-                self.bounds.setdefault(self.term(args[column]), store.bounds[column])
+            if column in store.bounds and isinstance(arg := args[column], Var):
+                self.bounds.setdefault(self.values[arg.name], store.bounds[column])
 
     def _scan_with(self, step: Scan, finder: Finder) -> None:
         args, code = step.atom.args, self.code

@@ -157,7 +157,11 @@ class Edges:
         elif self.reversed.falls:
             _unite_in_order(sorted(self.successors.items(), reverse=True), rows)
         else:
-            unite_components(self.successors, rows)
+            get = self.successors.get
+            for component in components(self.successors, lambda node: get(node, ())):
+                row = union(map(rows.__getitem__, chain(component, self.step(component))))
+                for node in component:
+                    rows[node] = row
 
 
 def _unite_in_order(successors: Iterable[tuple[int, Sequence[int]]], rows: list[int]) -> None:
@@ -167,16 +171,6 @@ def _unite_in_order(successors: Iterable[tuple[int, Sequence[int]]], rows: list[
             if other := rows[target]:
                 row = row | other if row and row is not other else other  # An equal row is shared.
         rows[node] = row
-
-
-def unite_components(successors: Mapping[int, Sequence[int]], rows: list[int]) -> None:
-    """Like `Edges.propagate`, for any numbering, and with cycles."""
-    get = successors.get
-    for component in components(successors, lambda node: get(node, ())):
-        nodes = {*component, *chain.from_iterable(map(get, component, repeat(())))}
-        row = union(map(rows.__getitem__, nodes))
-        for node in component:
-            rows[node] = row
 
 
 class _Reversed(Edges):

@@ -81,6 +81,9 @@ class GrowingTable(ColumnTable):
         for container in parts:
             container.clear()
 
+    def is_looked_up(self) -> bool:
+        return bool(self._asked)
+
     def may_crowd(self, key: Columns) -> bool:
         """Whether rows to come may share a key, for all that is known."""
         return self.growing and not set(key).issuperset(self.identity)

@@ -6,9 +6,11 @@ Fresh memory costs more than the unions do, and all the rows of a large graph ta
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 
-from hlologic.engine.stores.edges import Edges, Path, unite_components
+from hlologic.engine.bits import union
+from hlologic.engine.graphs import components
+from hlologic.engine.stores.edges import Edges, Path
 
 
 def count_in_forest(path: Path, width: int) -> int | None:
@@ -119,16 +121,9 @@ class Sweeps:
                     last_use[target] = width
         rows = [0] * width
         sizes = self._sizes(after, last_use, rows)
-        if is_unchanged(extra.targets) or all(
-            source > target for source, target in extra if target in changed
-        ):
-            _recount_in_order(changed, rows, sizes)
-        else:
-            unite_components(changed, rows)
-            shared = {id(rows[node]): rows[node] for node in changed}
-            populations = dict(zip(shared, map(int.bit_count, shared.values()), strict=True))
-            for node in changed:
-                sizes[node] = populations[id(rows[node])]
+        if any(source <= target for source, target in extra if target in changed):
+            changed = _without_cycles(changed, rows, sizes)
+        _recount_in_order(changed, rows, sizes)
         return sum(sizes)
 
 
@@ -141,20 +136,38 @@ def _extra(edges: Edges, others: Edges) -> Edges:
     return Edges.of([source for source, _ in pairs], [target for _, target in pairs])
 
 
+def _without_cycles(
+    successors: Mapping[int, Sequence[int]], rows: list[int], sizes: list[int]
+) -> dict[int, Sequence[int]]:
+    """The graph in topological order. One node of a cycle takes the rows and edges of all, and the rest follow."""
+    inner = {node: tuple(filter(successors.__contains__, targets)) for node, targets in successors.items()}
+    ordered: dict[int, Sequence[int]] = {}
+    for first, *others in components(inner, inner.__getitem__):
+        if others or first in inner[first]:
+            members = {first, *others}
+            rows[first] = union(map(rows.__getitem__, members))
+            sizes[first] = rows[first].bit_count()
+            ordered[first] = list(set(chain(*map(successors.__getitem__, members))) - members)
+            ordered.update(dict.fromkeys(others, (first,)))
+        else:
+            ordered[first] = successors[first]
+    return ordered
+
+
 def _recount_in_order(successors: Mapping[int, Sequence[int]], rows: list[int], sizes: list[int]) -> None:
     """Add their successors' rows to some nodes' rows. Each node's successors come before it, or don't change."""
     last_use = {target: node for node, targets in successors.items() for target in targets}
     known: Sequence[int] = ()
-    union = population = 0
+    reached = population = 0
     for node, targets in successors.items():
-        if targets != known:  # Neighbours often have the same.
-            known, union = targets, rows[targets[0]]
-            for target in targets[1:]:
-                union |= rows[target]
-            population = union.bit_count()
+        if len(targets) == 1:
+            known, reached, population = targets, rows[targets[0]], sizes[targets[0]]
+        elif targets != known:  # Neighbours often have the same.
+            known, reached = targets, union(map(rows.__getitem__, targets))
+            population = reached.bit_count()
         own = rows[node]
-        sizes[node] += population - (own & union).bit_count()
-        rows[node] = own | union if node in last_use else 0
+        sizes[node] += population - (own & reached).bit_count()
+        rows[node] = own | reached if node in last_use else 0
         for target in targets:
             if last_use[target] == node:
                 rows[target] = 0
