@@ -161,10 +161,10 @@ class Reader:
             if finder.kind == "numbered":
                 self.bounds[place] = min(finder.index, self.bounds.get(place, finder.index))
         elif finder.kind == "chained":
-            following = code.assigned(f"{code.constant(finder.index.last)}.get({self.key(args, finder.by)})")
+            following = code.assigned(f"{code.constant(finder.index.first)}.get({self.key(args, finder.by)})")
             self.loop(f"while {following} is not None", step.fanout)
             place = code.assigned(following)
-            code.line(f"{following} = {code.constant(finder.index.previous)}[{place}]")
+            code.line(f"{following} = {code.constant(finder.index.following)}[{place}]")
         else:
             place = code.local()
             if finder.kind == "many":
@@ -261,7 +261,7 @@ class Reader:
             return conditions
         others = [column for column in step.key if column not in finder.by]
         if finder.kind != "numbered" and not others:
-            keys = finder.index.last if finder.kind == "chained" else finder.index
+            keys = finder.index.first if finder.kind == "chained" else finder.index
             return [f"{self.key(args, finder.by)} in {code.constant(keys)}"]
         conditions, place = self._find_one(finder, args)
         cells = self._cells(finder, place, others)

@@ -202,6 +202,11 @@ def test_inline(text, expected):
     assert rows(R1 + text) == expected
 
 
+def test_an_inline_rule_with_another_branch_leaves_no_variable_unbound():
+    text = ".type T = One {n: number} | Two {n: number} .decl t(v: T) inline t($One(x)) :- b(x). t($Two(7)). "
+    assert rows(R1 + text + "r(x) :- t($Two(x)).") == {7}
+
+
 def test_inline_must_end_and_be_bound_by_its_caller():
     assert "recursive" in refusal(".decl r(x: number) inline r(x) :- r(x).").message
     assert marked(refusal(R1 + BIG + "r(x) :- big(x).")) == "x"
@@ -220,9 +225,17 @@ def test_order_by_allows_negation_and_aggregates_over_earlier_rows():
     assert rows(ORDERED + "r(1, 0). r(x, 0) :- b(x), y = x - 1, y < x, y > 0, !r(y, _).") == {(1, 0), (3, 0)}
 
 
+def test_order_by_a_negated_column_runs_from_the_end():
+    falling = A + ".decl r(x: number, n: number) order-by -x\n"
+    assert rows(falling + "r(x, n + 1) :- b(x), n = sum k : { r(y, k), y > x }.") == {(3, 1), (2, 2), (1, 4)}
+    error = refusal(falling + "r(x, 0) :- b(x), b(y), y < x, !r(y, _).")
+    assert "comes before" in error.message and "`y > x`" in error.hint
+
+
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
+        (".decl s(x: number) order-by -x s(x) :- b(x), r(x, _). r(x, 0) :- b(x), s(x).", "opposite orders"),
         ("r(x, 0) :- b(x), b(y), !r(y, _).", "comes before"),
         ("r(x, 0) :- b(x), b(y), y <= x, !r(y, _).", "comes before"),
         ("r(x, 0) :- b(x), !r(x, 1).", "through negation"),

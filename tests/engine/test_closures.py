@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hlologic.engine import Limits
-from hlologic.engine.stores import closure
+from hlologic.engine.stores import closure, projection
 from hlologic.engine.stores.closure import Closure
 from hlologic.engine.view import View
 from tests.engine.building import Running, chain
@@ -52,6 +52,34 @@ def test_a_closure_agrees_with_plain_evaluation(shape, nodes, affordable, monkey
     assert len(running["walk"]) == len(expected)
     assert list(running["walk"].ordered()) == sorted(expected)
     assert {(a, b) for a in nodes for b in nodes if (a, b) in running["walk"]} == expected
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_closure_that_follows_its_numbering_is_counted_without_its_rows(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(closure, "_BLOCKS_FROM", 0)
+    monkeypatch.setattr(projection, "WORTH_PUTTING_OFF", seed % 2 * 1000)
+    most = rng.choice([1, 3])
+    edge = [
+        (rng.randrange(b // 20 * 20, b), b) for b in range(60) if b % 20 for _ in range(rng.randint(0, most))
+    ]
+    other = [(rng.randrange(60), rng.randrange(60)) for _ in range(rng.choice([1, 6]))]
+    facts = {"edge": edge, "other": other, "node": [(n,) for n in range(60)]}
+    if seed % 4 == 3:
+        facts["edge"] = [(59 - a, 59 - b) for a, b in edge]
+    head = ".decl node(n: number)\n.pairs edge, other, more, walk\nmore(x, y) :- edge(x, y) ; other(x, y).\n"
+    reflexive, right = "walk(x, x) :- node(x).\n", SHAPES["right"]
+    for rules in (
+        reflexive + right,
+        "walk(x, y) :- edge(x, y).\n" + right,
+        reflexive + right + "walk(x, z) :- walk(x, y), more(y, z).",
+        reflexive + SHAPES["left"] + "walk(x, z) :- more(x, y), walk(y, z).",
+        "walk(x, y) :- edge(x, y), x % 3 = 0.\n" + right + SHAPES["left"],
+    ):
+        expected = set(Running(head + rules, store="sets", **facts)["walk"])
+        walk = Running(head + rules, **facts)["walk"]
+        assert len(walk) == len(expected), rules
+        assert set(walk) == expected, rules
 
 
 def test_rows_start_at_their_own_part_of_the_graph():

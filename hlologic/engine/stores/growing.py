@@ -95,7 +95,7 @@ class GrowingTable(ColumnTable):
         self.growing = False
         self.forget_statistics()
         for key, lagging in self._lagging.items():
-            if len(lagging.previous) == len(self):
+            if len(lagging.following) == len(self):
                 self._adopt(key, lagging)
         if len(self) >= table.SAMPLE:
             self._finders[self.identity] = Finder("one", self.identity, self.held, self.column)

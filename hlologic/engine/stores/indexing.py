@@ -23,28 +23,39 @@ class Chains:
     """An index for keys with few rows each. A list for each would cost more than the rows, mostly in the collector."""
 
     def __init__(self, columns: Sequence[Sequence[Any]]) -> None:
-        self.last: dict[Any, int] = {}
-        """The last place of each key."""
-        self.previous: list[int | None] = []
-        """For each place, the one before it that has the same key."""
+        self.first: dict[Any, int] = {}
+        """A place of each key."""
+        self.following: list[int | None] = []
+        """For each place, another that has the same key, until there are no more."""
         self._columns = columns
+
+    def fill(self) -> Chains:
+        """Take in complete columns, so that a key's places rise. The order of the input often suits a search."""
+        first, following, columns = self.first, self.following, self._columns
+        for place, key in zip(
+            reversed(range(len(columns[0]))), keys_in(list(map(reversed, columns))), strict=True
+        ):
+            following.append(first.get(key))
+            first[key] = place
+        following.reverse()
+        return self
 
     def refresh(self) -> None:
         """Take in what has been appended to the columns."""
-        columns, last, previous = self._columns, self.last, self.previous
-        start = len(previous)
+        first, following, columns = self.first, self.following, self._columns
+        start = len(following)
         if start < len(columns[0]):
             for place, key in enumerate(keys_in([c[start:] for c in columns] if start else columns), start):
-                previous.append(last.get(key))
-                last[key] = place
+                following.append(first.get(key))
+                first[key] = place
 
     def places(self, key: Any) -> list[int]:
-        found, place = [], self.last.get(key)
+        found, place = [], self.first.get(key)
         while place is not None:
             found.append(place)
-            place = self.previous[place]
+            place = self.following[place]
         return found
 
     def clear(self) -> None:
-        self.last.clear()
-        self.previous.clear()
+        self.first.clear()
+        self.following.clear()

@@ -182,15 +182,14 @@ class Table(Store):
         if key not in self._finders:
             given = self._given_groups(key)
             if given is None and SAMPLE <= len(self) < _SHORT_CHAIN * self.distinct(key):
-                self._adopt(key, Chains(list(map(self.column, key))))
+                self._adopt(key, Chains(list(map(self.column, key))).fill())
             else:
                 index = self._keys[key] = given or grouped(self._keys_in_order(key), count())
                 self._finders[key] = Finder("many", key, index, self.column)
         return self._finders[key]
 
     def _adopt(self, key: Columns, chains: Chains) -> None:
-        chains.refresh()
-        self._finders[key], self._keys[key] = Finder("chained", key, chains, self.column), chains.last
+        self._finders[key], self._keys[key] = Finder("chained", key, chains, self.column), chains.first
 
     def _given_groups(self, key: Columns) -> Mapping[Key, Sequence[int]] | None:
         return None

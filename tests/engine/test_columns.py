@@ -1,0 +1,100 @@
+"""Shortcuts that large tables take: narrow identities, repeats that are put off, and unchecked subscripts."""
+
+import math
+
+import pytest
+
+from hlologic.datalog import RuleSource, compile_program
+from hlologic.datalog.values import FactColumns, FactSource
+from hlologic.engine import Engine, Limits
+from hlologic.engine.stores.projection import Projection
+from hlologic.errors import LimitError
+from tests.engine.building import Running, chain
+from tests.reference import naive
+
+TWICE = [(n, k) for n in range(3000) for k in range(1 + (n % 10 == 0))]
+REPEATS = ".pairs e, r, s\nr(a, b) :- e(a, k), k < 9, b = a / 2.\n"
+
+
+def test_a_recursion_that_looks_like_a_function_at_first_loses_no_row():
+    rules = ".pairs e, r\nr(0, 0).\nr(b, n + 1) :- r(a, n), e(a, b), !e(n, -1).\nr(a, n) :- r(a, n), r(a, _)."
+    found = set(Running(rules, store="sets", e=[*chain(3000), (2000, 2500)])["r"])
+    assert found == {(n, n) for n in range(3000)} | {(n, n - 499) for n in range(2500, 3000)}
+
+
+def test_repeats_that_are_put_off_never_show():
+    running = Running(
+        REPEATS + "s(0, n) :- n = count : { r(_, _) }.\ns(1, n) :- n = sum b : { r(a, b) }.", e=TWICE
+    )
+    assert set(running["s"]) == {(0, 3000), (1, sum(n // 2 for n in range(3000)))}
+    assert isinstance(running["r"], Projection)
+    assert len(running["r"]) == 3000
+    assert sorted(running["r"]) == [(n, n // 2) for n in range(3000)]
+    assert sorted(running.engine.select("r", {0: 10})) == [(10, 5)]
+    assert {entry.rule.span.line: entry.rows for entry in running.engine.profile()}[2] == 3000
+
+
+def test_repeats_do_not_count_against_the_row_limit():
+    assert len(Running(REPEATS, Limits(rows=3000), e=TWICE)["r"]) == 3000
+    with pytest.raises(LimitError):
+        Running(REPEATS, Limits(rows=2999), e=TWICE)["r"]
+
+
+def test_a_skewed_join_meets_the_row_limit():
+    rows = [(n, n) for n in range(1, 50_000)] + [(0, n) for n in range(20_000)]
+    with pytest.raises(LimitError, match="rows"):
+        Running(".pairs e, r\nr(a, b) :- e(k, a), e(k, b).", Limits(rows=100_000), "sets", e=rows)["r"]
+
+
+def test_nan_joins_in_a_large_table_as_in_a_small_one():
+    rules = ".decl e, f, r(n: number, x: float)\nr(n, x) :- e(n, x), f(n, x)."
+    for size in (5, 500):
+        rows = [(n, math.nan) for n in range(size)]
+        assert len(Running(rules, e=rows, f=rows)["r"]) == size
+
+
+LISTS = [tuple((n * 7 + k) % (n or 1) for k in range(n % 4)) for n in range(300)]
+OWNERS = [n // 3 for n in range(400)]
+
+
+def as_columns(rows, **traits):
+    return FactSource(
+        lambda: rows, len(rows), columns=FactColumns(list(zip(*rows, strict=True)).__getitem__, **traits)
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "any(a), owner(a, b)",
+        "any(a), item(a, _, b)",
+        "any(a), any(k), item(a, k, b)",
+        "any(a), any(b), !item(a, b, _)",
+        "any(a), any(b), item(a, 1, b)",
+        "any(a), any(b), !item(a, 0, b), !owner(b, 0)",
+        "any(k), item(a, k, b)",
+        "item(a, 2, b)",
+        "item(a, b, b)",
+        "item(_, a, o), owner(o, b)",
+        "owner(a, _), item(a, _, b)",
+        "owner(a, _), b = count : { item(a, _, _) }",
+        "owner(a, _), b = count : { item(_, _, a) }",
+        "owner(a, c), b = max x : { item(c, _, x) }",
+    ],
+)
+def test_facts_as_columns_and_lists_answer_as_their_rows_do(body):
+    rows = {
+        "item": [(n, *pair) for n, items in enumerate(LISTS) for pair in enumerate(items)],
+        "owner": list(enumerate(OWNERS)),
+        "any": [(n,) for n in (-1, 0, 1, 2, 7, 299, 300, 399, 400, 10**30)],
+    }
+    declarations = ".decl item(n: number, k: number, o: number) .decl any(n: number) .decl owner, r(a: number, b: number)"
+    program = compile_program([RuleSource(f"{declarations} r(a, b) :- {body}.")]).program
+    facts = {
+        "item": as_columns(rows["item"], lists=LISTS),
+        "owner": as_columns(rows["owner"], numbered=True),
+        "any": as_columns(rows["any"]),
+    }
+    expected = naive.evaluate(program, {name: set(each) for name, each in rows.items()})["r"]
+    assert expected
+    assert sorted(Engine(program, facts).relation("r")) == sorted(expected)
