@@ -49,6 +49,12 @@ def after(prepare: Callable[[], Any], job: Callable[[Any], object], repeats: int
     return min(best_of(1, partial(job, prepare()))[0] for _ in range(repeats))
 
 
+def in_turns(repeats: int, *jobs: tuple[Callable[[], Any], Callable[[Any], object]]) -> list[float]:
+    """Like `after`, for several pairs of a preparation and a job that take turns."""
+    turns = [[after(prepare, job, 1) for prepare, job in jobs] for _ in range(repeats)]
+    return list(map(min, zip(*turns, strict=True)))
+
+
 def process(command: Sequence[object], codes: Iterable[int] = (0,)) -> Finished:
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
     done = subprocess.run(launcher, capture_output=True, text=True, check=True)

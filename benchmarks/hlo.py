@@ -24,13 +24,14 @@ from benchmarks.harness import (
     against,
     best_of,
     heading,
+    in_turns,
     process,
     python,
     quickest,
     row,
 )
 from hlologic.hlo import read_modules
-from tests.reference import dependencies, groups, layouts, scheduling
+from tests.reference import dependencies, groups, layouts, scheduling, value_flow, verifier
 
 MIXTRAL, LLAMA = "mixtral_8x7b_2x8.hlo", "llama31_405b_bf16_16x8.hlo"
 PARSER = "XLA's parser"
@@ -43,7 +44,11 @@ DEEP = {
         *("constant_value", "loop_invariant", "unchanged_element", "value_source", "value_use"),
     ],
 }
-DEEP_CHECKS = ["channel", "*-mismatch", "async", "elementwise", "operand-count", "tuple", "loop-never-ends"]
+VERIFIER = [
+    *("async", "elementwise", "operand-count", "tuple"),
+    *("call-mismatch", "conditional-mismatch", "fusion-mismatch", "while-mismatch"),
+]
+DEEP_CHECKS = [*VERIFIER, "channel", "*-mismatch", "loop-never-ends"]
 USER_CLOSURE = """
 .decl feeds(a: Instruction, b: Instruction)
 feeds(a, b) :- operand(b, _, a).
@@ -101,7 +106,8 @@ def spine(models, repeats):
 
 
 def deep(models, repeats):
-    heading("The deeper analyses and the error checks, with loading", *COMPARISON)
+    columns = ("Derived", "Time", PARSER, "Ratio", "Ratio, with loading", "Target")
+    heading("The deeper analyses and the error checks", *columns)
     inputs = [("Mixtral", (models / MIXTRAL).read_text(), 5), ("2,000 loops", generated_loops(2000), 10)]
     for name, text, target in inputs:
         relations = []
@@ -111,18 +117,40 @@ def deep(models, repeats):
             def derive(db, relations=relations):
                 return sizes(db, relations), db.check(select=DEEP_CHECKS)
 
-            beside_parser(f"{name}: {more}", [text], derive, target, repeats)
+            ours, loading, parser = in_turns(
+                2 * repeats,
+                (partial(hlologic.loads, text), derive),
+                (text.__str__, hlologic.loads),
+                (text.__str__, hlo_module_from_text),
+            )
+            ratios = (judged(ours / parser, target), judged((loading + ours) / parser, target))
+            row(f"{name}: {more}", ours, parser, *ratios, f"{target}x")
+
+
+def judged(ratio, target):
+    return f"{ratio:.1f}x" + " MISSED" * (ratio > target)
 
 
 def twins(models, repeats):
-    columns = ("Relation", "Rules", "Twin", "Ratio", "Ratio, with reading on both sides")
-    heading("Each analysis on Mixtral beside its imperative twin (target: 2x)", *columns)
+    heading(
+        "Each analysis on Mixtral beside its imperative twin (target: 2x)",
+        "Analysis",
+        "Rules",
+        "Twin",
+        "Ratio",
+    )
     text = (models / MIXTRAL).read_text()
 
     def counted(rows):
-        return sum(map(int.bit_count, rows.values() if isinstance(rows, dict) else rows))
+        return sum(map(int.bit_count, rows))
 
-    peers_by_relation = {
+    def compare(name, job, twin):
+        ours, theirs = in_turns(
+            2 * repeats, (partial(hlologic.loads, text), job), (lambda: read_modules(text)[0], twin)
+        )
+        row(name, ours, theirs, judged(ours / theirs, 2))
+
+    twins_by_relations = {
         "reachable": lambda module: counted(dependencies.ancestors(module)),
         "layout_violation": layouts.layout_violation,
         "duplicate_device": lambda module: groups.duplicate_device([module]),
@@ -131,13 +159,20 @@ def twins(models, repeats):
         "can_fuse_on_all_paths": scheduling.can_fuse_on_all_paths,
         "immediate_dominator": dependencies.immediate_dominator,
         "immediate_post_dominator": dependencies.immediate_post_dominator,
+        "value_source value_use value_returned": value_flow.Sources,
+        "value_origin": value_flow.equal_arrays,
+        "unchanged_element loop_invariant": value_flow.loop_invariants,
     }
-    (reading,) = best_of(repeats, lambda: read_modules(text))
-    for name, twin in peers_by_relation.items():
-        ours = after(lambda: hlologic.loads(text), lambda db, name=name: sizes(db, [name]), repeats)
-        theirs = after(lambda: read_modules(text)[0], twin, repeats)
-        ratios = (ours / theirs, (reading + ours) / (reading + theirs))
-        row(f"`{name}`", ours, theirs, *(f"{ratio:.1f}x" + " MISSED" * (ratio > 2) for ratio in ratios))
+    for names, twin in twins_by_relations.items():
+        compare(
+            ", ".join(f"`{name}`" for name in names.split()), partial(sizes, relations=names.split()), twin
+        )
+    compare("The verifier", lambda db: db.check(select=VERIFIER), verifier.faults)
+    compare(
+        "The channel checks",
+        lambda db: db.check(select=["channel"]),
+        lambda module: groups.channel_faults([module]),
+    )
 
 
 def engines(models, repeats):

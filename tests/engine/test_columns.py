@@ -88,7 +88,9 @@ def test_facts_as_columns_and_lists_answer_as_their_rows_do(body):
         "owner": list(enumerate(OWNERS)),
         "any": [(n,) for n in (-1, 0, 1, 2, 7, 299, 300, 399, 400, 10**30)],
     }
-    declarations = ".decl item(n: number, k: number, o: number) .decl any(n: number) .decl owner, r(a: number, b: number)"
+    declarations = """.decl item(n: number, k: number, o: number)
+    .decl any(n: number)
+    .decl owner, r(a: number, b: number)"""
     program = compile_program([RuleSource(f"{declarations} r(a, b) :- {body}.")]).program
     facts = {
         "item": as_columns(rows["item"], lists=LISTS),
