@@ -9,7 +9,9 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from operator import truediv
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 HLOLOGIC = [shutil.which("hlologic", path=Path(sys.executable).parent) or "hlologic"]
@@ -49,10 +51,16 @@ def after(prepare: Callable[[], Any], job: Callable[[Any], object], repeats: int
     return min(best_of(1, partial(job, prepare()))[0] for _ in range(repeats))
 
 
-def in_turns(repeats: int, *jobs: tuple[Callable[[], Any], Callable[[Any], object]]) -> list[float]:
-    """Like `after`, for several pairs of a preparation and a job that take turns."""
-    turns = [[after(prepare, job, 1) for prepare, job in jobs] for _ in range(repeats)]
-    return list(map(min, zip(*turns, strict=True)))
+def in_turns(repeats: int, *jobs: tuple[Callable[[], Any], Callable[[Any], object]]) -> list[list[float]]:
+    """The times of pairs of a preparation and a job, which take turns. The first turn only warms up."""
+    turns = [[after(prepare, job, 1) for prepare, job in jobs] for _ in range(repeats + 1)]
+    return list(map(list, zip(*turns[1:], strict=True)))
+
+
+def judged(ours: Iterable[float], theirs: Iterable[float], target: float) -> str:
+    """The median ratio of neighbouring times. Shortest times favour the short job, which a quiet spell can cover."""
+    ratio = median(map(truediv, ours, theirs))
+    return f"{ratio:.1f}x" + " MISSED" * (ratio > target)
 
 
 def process(command: Sequence[object], codes: Iterable[int] = (0,)) -> Finished:

@@ -10,7 +10,9 @@ import shutil
 import tempfile
 import time
 from functools import partial
+from operator import add
 from pathlib import Path
+from statistics import median
 
 from jaxlib._hlo import hlo_module_from_text
 
@@ -25,6 +27,7 @@ from benchmarks.harness import (
     best_of,
     heading,
     in_turns,
+    judged,
     process,
     python,
     quickest,
@@ -123,12 +126,8 @@ def deep(models, repeats):
                 (text.__str__, hlologic.loads),
                 (text.__str__, hlo_module_from_text),
             )
-            ratios = (judged(ours / parser, target), judged((loading + ours) / parser, target))
-            row(f"{name}: {more}", ours, parser, *ratios, f"{target}x")
-
-
-def judged(ratio, target):
-    return f"{ratio:.1f}x" + " MISSED" * (ratio > target)
+            ratios = (judged(ours, parser, target), judged(map(add, loading, ours), parser, target))
+            row(f"{name}: {more}", median(ours), median(parser), *ratios, f"{target}x")
 
 
 def twins(models, repeats):
@@ -148,7 +147,7 @@ def twins(models, repeats):
         ours, theirs = in_turns(
             2 * repeats, (partial(hlologic.loads, text), job), (lambda: read_modules(text)[0], twin)
         )
-        row(name, ours, theirs, judged(ours / theirs, 2))
+        row(name, median(ours), median(theirs), judged(ours, theirs, 2))
 
     twins_by_relations = {
         "reachable": lambda module: counted(dependencies.ancestors(module)),

@@ -160,7 +160,20 @@ def flatten(head: Atom, body: Sequence[core.Literal], span: Span, functors: Mapp
         repeated = isinstance(arg, Var) and arg.name in names
         names.append(arg.name if isinstance(arg, Var) and not repeated else flattener.named(arg).name)
     volatile = any(functors[name].volatile for name in functors_used(*flattener.body) if name in functors)
-    return Clause(head.relation, tuple(names), tidy(flattener.body, names, counting=volatile), span)
+    flat = flattener.body if volatile else _with_zero_counts_as_tests(flattener.body, names)
+    return Clause(head.relation, tuple(names), tidy(flat, names, counting=volatile), span)
+
+
+def _with_zero_counts_as_tests(body: list[Literal], needed: Sequence[str]) -> list[Literal]:
+    """`0 = count : { ... }` can stop at the first match, and need not tell matches apart."""
+    for fold in body:
+        if isinstance(fold, Fold) and fold.op == "count" and fold.result and fold.result.name not in needed:
+            uses = [x for x in body if x is not fold and fold.result.name in variables(x)]
+            zero = ("=", fold.result, Const(0)), ("=", Const(0), fold.result)
+            if len(uses) == 1 and uses[0][:3] in zero and fold.result.name not in fold.outer:
+                none = Fold(None, "none", None, tidy(fold.body, fold.outer), fold.outer)
+                body = [none if x is fold else x for x in body if x is not uses[0]]
+    return body
 
 
 def tidy(body: Sequence[Literal], needed: Iterable[str], counting: bool = False) -> tuple[Literal, ...]:

@@ -141,8 +141,11 @@ class Writer(Reader):
         return f"{self.code.constant(function)}({', '.join(args)})"
 
     def _tick_before(self, *terms: Term) -> None:
-        """A functor may be slow, or make large values."""
-        if set(functors_used(*terms)) - {"+", "-"}:
+        """A functor that can fail may also be slow, or make large values."""
+        if any(
+            name == "*" or getattr(self._functors.get(name), "fallible", False)
+            for name in functors_used(*terms)
+        ):
             self.tick()
 
     def _step(self, step: Step) -> None:

@@ -65,7 +65,7 @@ class _Block(NamedTuple):
 class _Cycle:
     def __init__(self, context: Context, stratum: Stratum, passing: Collection[str]) -> None:
         self._stratum, self._passing = stratum, passing
-        dropped = {name: order_column(stratum, name) for name in passing if stratum[name].arity > 1}
+        dropped = {name: order_column(stratum, name) for name in passing}
         self._tables = {name: GrowingTable(d.arity - (name in dropped)) for name, d in stratum.items()}
         self._context = context = context.seeing(self._tables)
         self._rules: list[_StagedRule] = []

@@ -30,7 +30,7 @@ def cyclic_atoms(stratum: Stratum, rule: Rule) -> Iterable[tuple[str, bool]]:
 
 def passing_relations(stratum: Stratum, unwanted: Collection[str]) -> set[str]:
     """Those of `unwanted` whose rows can be made within their stage and forgotten after it."""
-    found = set(unwanted)
+    found = {name for name in unwanted if stratum[name].arity > 1}
     for name, definition in stratum.items():
         for rule in definition.relation.rules:
             found -= {other for other, is_same_stage in cyclic_atoms(stratum, rule) if not is_same_stage}

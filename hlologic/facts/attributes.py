@@ -21,7 +21,7 @@ def _of_key(
 ) -> FactSource:
     """The rows that one attribute gives. Values without the text `containing` are known to give none."""
     attributes = group.attributes
-    texts = {i: attributes[i][key] for i in group.with_attribute.get(key, ())}
+    texts = {i: attributes[i][key] for i in group.having(key)}
     if containing:
         texts = {i: text for i, text in texts.items() if containing in text}
     parsed = cache(lambda text: list(read(text)))
@@ -36,12 +36,12 @@ def _of_key(
 
 
 def _of_every_key(group: Group, read: Reading) -> FactSource:
-    attributes, with_attribute = group.attributes, group.with_attribute
+    attributes = group.attributes
     parsed = cache(lambda text: list(read(text)))
 
     @cache
     def of_key(key: str) -> Sequence[Row]:
-        return [(i, key, *rest) for i in with_attribute.get(key, ()) for rest in parsed(attributes[i][key])]
+        return [(i, key, *rest) for i in group.having(key) for rest in parsed(attributes[i][key])]
 
     def of_instruction(i: int) -> Sequence[Row]:
         if not 0 <= i < len(attributes):
@@ -49,8 +49,8 @@ def _of_every_key(group: Group, read: Reading) -> FactSource:
         return [(i, key, *rest) for key, text in attributes[i].items() for rest in parsed(text)]
 
     return FactSource(
-        lambda: [row for key in with_attribute for row in of_key(key)],
-        sum(map(len, with_attribute.values())),
+        lambda: [row for key in group.with_attribute for row in of_key(key)],
+        sum(map(len, filter(None, attributes))),
         {0: of_instruction, 1: of_key},
     )
 
@@ -83,7 +83,7 @@ def tuple_index(group: Group) -> FactSource:
 @relation
 def channel(group: Group) -> FactSource:
     attributes = group.attributes
-    return listed((i, int(attributes[i]["channel_id"])) for i in group.with_attribute.get("channel_id", ()))
+    return listed((i, int(attributes[i]["channel_id"])) for i in group.having("channel_id"))
 
 
 @relation
@@ -181,11 +181,11 @@ def dim_label(group: Group) -> FactSource:
 
 @relation
 def op_name(group: Group) -> FactSource:
-    ids = dict.fromkeys(group.with_attribute.get("metadata", ()))
+    ids = dict.fromkeys(group.having("metadata"))
     return keyed(ids, lambda i: ((i, name),) if (name := group.op_name(i)) else ())
 
 
 @relation
 def source(group: Group) -> FactSource:
-    ids = dict.fromkeys(group.with_attribute.get("metadata", ()))
+    ids = dict.fromkeys(group.having("metadata"))
     return keyed(ids, lambda i: ((i, *place),) if (place := group.source(i)) else ())

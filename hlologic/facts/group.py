@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, compress, count
+from itertools import accumulate, chain, compress, count, repeat
+from operator import contains
 from typing import TypeVar
 
 from hlologic.errors import HlologicError
@@ -54,6 +55,7 @@ class Group:
         self.computation_count = self._first_computations[-1]
         self.replica_groups = Expander()
         self._frames = [Frames(module) for module in modules]
+        self._attribute_lookups = count()
         self._metadata: dict[str, dict[str, str]] = {}
 
     @property
@@ -162,11 +164,21 @@ class Group:
     @cached_property
     def with_attribute(self) -> Mapping[str, list[int]]:
         found = defaultdict(list)
-        attributes = self.attributes
-        for i in compress(count(), attributes):
-            for key in attributes[i]:
+        for i, attributes in zip(*self._attributed, strict=True):
+            for key in attributes:
                 found[key].append(i)
         return dict(found)
+
+    @cached_property
+    def _attributed(self) -> tuple[list[int], list[Attributes]]:
+        return list(compress(self.ids, self.attributes)), list(filter(None, self.attributes))
+
+    def having(self, key: str) -> Sequence[int]:
+        """The instructions with an attribute. As for names, the first few lookups do without the index."""
+        if next(self._attribute_lookups) >= _SCANS_BEFORE_INDEX or "with_attribute" in vars(self):
+            return self.with_attribute.get(key, ())
+        ids, attributes = self._attributed
+        return list(compress(ids, map(contains, attributes, repeat(key))))
 
     @cached_property
     def shape_ids(self) -> Mapping[Shape, int]:

@@ -70,6 +70,6 @@ def by_columns(size: int, *columns: Column, **traits: Any) -> FactSource:
     )
 
 
-def dense(ids: Sequence[int], *columns: Column, places: Mapping[int, Places] = {}) -> FactSource:
+def dense(size: int, ids: Column, *columns: Column, places: Mapping[int, Places] = {}) -> FactSource:
     """A relation with one row for every id."""
-    return by_columns(len(ids), lambda: ids, *columns, numbered=True, places=places)
+    return by_columns(size, ids, *columns, numbered=True, places=places)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
 
 from hlologic.datalog.values import FactSource, Row
 from hlologic.facts.group import Group
-from hlologic.facts.sources import by_columns, dense, keyed, listed, relation
+from hlologic.facts.sources import Column, Places, by_columns, dense, keyed, listed, relation
 from hlologic.hlo import literals, values
 from hlologic.hlo.document import Fault
 from hlologic.hlo.tokens import maybe_integer
@@ -69,7 +69,10 @@ def buffer_donor(group: Group) -> FactSource:
 def computation(group: Group) -> FactSource:
     ids = range(group.computation_count)
     return dense(
-        ids, lambda: list(map(group.module_of_computation, ids)), lambda: [c.name for c in group.computations]
+        len(ids),
+        lambda: ids,
+        lambda: list(map(group.module_of_computation, ids)),
+        lambda: [c.name for c in group.computations],
     )
 
 
@@ -80,7 +83,8 @@ def entry(group: Group) -> FactSource:
 
 @relation
 def root(group: Group) -> FactSource:
-    return dense(range(group.computation_count), lambda: [c.root for c in group.computations])
+    ids = range(group.computation_count)
+    return dense(len(ids), lambda: ids, lambda: [c.root for c in group.computations])
 
 
 @relation
@@ -102,27 +106,31 @@ def _numbers(group: Group, parameters: Iterable[int]) -> list[int]:
     return list(map(int, map(group.literals.__getitem__, parameters)))
 
 
+def _of_instructions(group: Group, *columns: Column, places: Mapping[int, Places] = {}) -> FactSource:
+    return dense(group.instruction_count, lambda: group.ids, *columns, places=places)
+
+
 @relation
 def instruction(group: Group) -> FactSource:
     def members() -> dict[int, Sequence[int]]:
         return {c: group.ids[found.start : found.stop] for c, found in enumerate(group.computations)}
 
-    return dense(
-        group.ids, lambda: group.owners, lambda: group.names, places={1: members, 2: lambda: group.with_name}
+    return _of_instructions(
+        group, lambda: group.owners, lambda: group.names, places={1: members, 2: lambda: group.with_name}
     )
 
 
 @relation
 def position(group: Group) -> FactSource:
-    return dense(
-        group.ids,
+    return _of_instructions(
+        group,
         lambda: list(chain.from_iterable(range(c.stop - c.start) for c in group.computations)),
     )
 
 
 @relation
 def opcode(group: Group) -> FactSource:
-    return dense(group.ids, lambda: group.opcodes, places={1: lambda: group.with_opcode})
+    return _of_instructions(group, lambda: group.opcodes, places={1: lambda: group.with_opcode})
 
 
 @relation
@@ -140,7 +148,7 @@ def operand(group: Group) -> FactSource:
 
 @relation
 def operand_count(group: Group) -> FactSource:
-    return dense(group.ids, lambda: list(map(len, group.operands)))
+    return _of_instructions(group, lambda: list(map(len, group.operands)))
 
 
 @relation
@@ -155,7 +163,7 @@ def calls(group: Group) -> FactSource:
 
 @relation
 def shape(group: Group) -> FactSource:
-    return dense(group.ids, lambda: list(map(group.shape_ids.__getitem__, group.result_shapes)))
+    return _of_instructions(group, lambda: list(map(group.shape_ids.__getitem__, group.result_shapes)))
 
 
 @relation

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 from hlologic.datalog.values import FactColumns, FactSource, Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 from hlologic.engine.stores.edges import Edges
 from hlologic.engine.stores.indexing import grouped
-from hlologic.engine.stores.table import ColumnTable, Table
+from hlologic.engine.stores.table import ColumnTable, Table, sampled_places
 
 _SMALL = 1000
 """Up to this size, exact statistics are worth reading everything."""
 _LOOKUP_COST = 5
+_ITEMS_SAMPLED = 8
+_MOST_SCANS = 4
 _EXTRACTION_COST = 3
 
 
@@ -31,6 +33,7 @@ class ColumnFacts(ColumnTable):
     def __init__(self, arity: int, size: int, source: FactColumns) -> None:
         super().__init__(arity, size, source.column)
         self._source = source
+        self._absent: set[tuple[int, Value]] = set()
         if source.numbered:
             self._finders[0,] = Finder("numbered", (0,), size, self.column)
             self.note_unique((0,))
@@ -58,15 +61,22 @@ class ColumnFacts(ColumnTable):
     def _count_distinct(self, columns: Columns) -> float:
         if self._source.lists is None or columns == (2,):
             return super()._count_distinct(columns)
-        if columns == (1,):
-            return len(self) / self.distinct((0,))  # As if all were as common as the first.
         if columns == (0,):
-            return self._lengths.total() - self._lengths[0]
+            some = self._some_lists
+            return max(1, len(self._source.lists) * sum(map(bool, some)) / len(some))
+        if columns == (1,):
+            return max(1, len(self) / self.distinct((0,)))  # As if all were as common as the first.
         return len(self) if columns[0] == 0 else self.distinct((2,))
 
     @cached_property
-    def _lengths(self) -> Counter[int]:
-        return Counter(map(len, self._source.lists or ()))
+    def _some_lists(self) -> list[Sequence[Value]]:
+        lists = self._source.lists or ()
+        return list(map(lists.__getitem__, sampled_places(len(lists))))
+
+    def _sample(self, columns: Columns) -> Iterable[Key]:
+        if self._source.lists is None:
+            return super()._sample(columns)
+        return chain.from_iterable(items[:_ITEMS_SAMPLED] for items in self._some_lists)
 
     def extent(self, column: int) -> int | None:
         return self.bounds.get(column) or super().extent(column)
@@ -77,7 +87,17 @@ class ColumnFacts(ColumnTable):
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
         if self._source.lists and constants.keys() == {1}:
             return self, ()  # A subscript finds that.
+        if len(constants) == 1 and self._is_absent(*next(iter(constants.items()))):
+            return Table(self.arity, ()), constants
         return super().restricted(constants)
+
+    def _is_absent(self, column: int, value: Value) -> bool:
+        """Many rules look for something that is not there. For the first few, a scan tells sooner than an index."""
+        if (column, value) not in self._absent:
+            if (column,) in self._finders or len(self._absent) == _MOST_SCANS or value in self.column(column):
+                return False
+            self._absent.add((column, value))
+        return True
 
     def _make_edges(self, columns: Columns) -> Edges:
         if self._source.lists is not None and columns == (0, 2):

@@ -25,7 +25,7 @@ _SHORT_CHAIN = 8
 
 
 @lru_cache(256)
-def _sampled_places(size: int) -> Sequence[int]:
+def sampled_places(size: int) -> Sequence[int]:
     # Even steps would miss that neighbouring rows share a key. The root of the size is enough to see pairs.
     if size <= SAMPLE:
         return range(size)
@@ -84,12 +84,13 @@ class Table(Store):
 
     # Statistics
 
+    def _sample(self, columns: Columns) -> Iterable[Key]:
+        places = sampled_places(len(self))
+        return keys_in([map(self.column(column).__getitem__, places) for column in columns])
+
     def _sample_counts(self, columns: Columns) -> Counter[Key]:
         if columns not in self._counts:
-            places = _sampled_places(len(self))
-            self._counts[columns] = Counter(
-                keys_in([map(self.column(c).__getitem__, places) for c in columns])
-            )
+            self._counts[columns] = Counter(self._sample(columns))
         return self._counts[columns]
 
     def distinct(self, columns: Columns) -> float:
