@@ -44,8 +44,9 @@ DEEP = {
     "and streams and fusion": ["stream", "stream_before", "can_fuse_on_all_paths"],
     "and dominators, dependence and value flow": [
         *("dominates", "post_dominates", "depends_on"),
-        *("constant_value", "loop_invariant", "unchanged_element", "value_source", "value_use"),
+        *("constant_value", "unchanged_element", "value_source", "value_use"),
     ],
+    "and loop invariants, which the target does not cover": ["loop_invariant"],
 }
 VERIFIER = [
     *("async", "elementwise", "operand-count", "tuple"),

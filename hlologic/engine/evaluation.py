@@ -66,7 +66,7 @@ def _attempt(
             if closure is not None:
                 return {name: closure}
     if all(member.is_plain and member.arity for member in stratum.values()):
-        return evaluate_fixpoint(context, stratum, starts)
+        return evaluate_fixpoint(context, stratum, starts, unwanted)
     return evaluate_rounds(context, stratum, starts)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from time import perf_counter, thread_time
@@ -32,14 +32,14 @@ _MOST_FED_BACK = 256
 
 
 def evaluate_fixpoint(
-    context: Context, stratum: Stratum, starts: Mapping[str, Sequence[Store]]
+    context: Context, stratum: Stratum, starts: Mapping[str, Sequence[Store]], unwanted: Collection[str]
 ) -> Mapping[str, Store]:
     """`starts` holds each relation's facts, and what its rules that do not recurse derive."""
     is_huge = any(isinstance(s, BitStore) and s.size() > _DENSE_START for s in chain(*starts.values()))
     strategy = context.strategy
     if strategy.bits and (is_huge or strategy.prefer_bits) and (layout := choose_layout(stratum)):
         return BitFixpoint(context, stratum, layout.columns, starts).run()
-    return _Fixpoint(context, stratum).run(starts)
+    return _Fixpoint(context, stratum).run(starts, unwanted)
 
 
 class _Member:
@@ -154,7 +154,7 @@ class _Fixpoint:
         self._idle: dict[int, set[int]] = {}
         self._derived = self._rounds = 0
 
-    def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
+    def run(self, starts: Mapping[str, Sequence[Store]], unwanted: Collection[str]) -> Mapping[str, Store]:
         for name, stores in starts.items():
             member = self._members[name]
             self._context.budget.blame(name, self._stratum[name].relation.span)
@@ -175,8 +175,8 @@ class _Fixpoint:
             member = next(iter(pending))
             del pending[member]
             self._round(member)
-        for store in self._stores.values():
-            store.finish()
+        for name, store in self._stores.items():
+            store.finish(keep_indexes=name not in unwanted)
         return self._stores
 
     def _round(self, member: _Member) -> None:

@@ -38,6 +38,7 @@ from hlologic.engine.stores.bit_table import NewRows
 _WORTH_SEARCHING = 8000
 """Below this cost, trying other orders takes longer than running the first. Long bodies take longer still."""
 _STARTS_TRIED = 6
+_LEAST_ROW_COST = 10
 WORTH_BIT_ROWS = 20_000
 _OUTPUT_COST = 3
 
@@ -214,8 +215,10 @@ class Planner:
         positive = [access for access in accesses if access.names and not access.negated]
         if best and len(positive) > 1:
             starts = sorted(positive, key=lambda access: access.store.size())[:_STARTS_TRIED]
+            # Any order goes through all that is given, or else through at least the smallest atom.
+            least = _LEAST_ROW_COST * (task.calls if start or task.parameters else starts[0].store.size())
             for tried, access in enumerate(starts, 1):
-                if best.cost <= _WORTH_SEARCHING * max(1, tried * len(accesses) ** 2 / 100):
+                if best.cost <= max(least, _WORTH_SEARCHING * max(1, tried * len(accesses) ** 2 / 100)):
                     break
                 other = attempt(access, _total_cost(best, row))
                 if other and _total_cost(other, row) < _total_cost(best, row):

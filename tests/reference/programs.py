@@ -214,6 +214,8 @@ class _Generator:
             suffix = ""
         if op == "mean":
             result, target = self.fresh("float", scope), f"to_float(({target}) % 8)"
+        elif op == "count" and self.chance(25):
+            result = "0"
         else:
             result = self.known(N, scope) if not suffix and self.chance(15) else self.fresh(N, scope)
         return f"{result} = {op} {'' if op == 'count' else target} : {{ {', '.join(body)} }}{suffix}"

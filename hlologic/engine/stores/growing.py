@@ -91,17 +91,22 @@ class GrowingTable(ColumnTable):
     def has_lagging_indexes(self) -> bool:
         return bool(self._lagging)
 
-    def finish(self) -> None:
+    def finish(self, keep_indexes: bool = True) -> None:
         self.growing = False
         self.forget_statistics()
+        self.note_unique(self.identity)
         for key, lagging in self._lagging.items():
-            if len(lagging.following) == len(self):
+            if keep_indexes and len(lagging.following) == len(self):
                 self._adopt(key, lagging)
+            else:
+                lagging.clear()
+        self._lagging = {}
+        if not keep_indexes:
+            self.held.clear()
+            return
+        self._keys[self.identity] = self.held
         if len(self) >= table.SAMPLE:
             self._finders[self.identity] = Finder("one", self.identity, self.held, self.column)
-        self._keys[self.identity] = self.held
-        self.note_unique(self.identity)
-        self._lagging = {}
 
     def _remeasure(self) -> None:
         if self.growing and len(self) > 2 * self._measured_size:
@@ -122,7 +127,7 @@ class GrowingTable(ColumnTable):
         return super().common_values(column)
 
     def has_index(self, key: Columns) -> bool:
-        return key in self._lagging or set(key).issuperset(self.identity) or super().has_index(key)
+        return (key in self._lagging or not self.may_crowd(key)) if self.growing else super().has_index(key)
 
     def finder(self, key: Columns, listing: bool) -> Finder | None:
         if not self.growing:
