@@ -25,10 +25,10 @@ class Origin(NamedTuple):
 
 class Access:
     def __init__(self, atom: Atom, store: Store, negated: bool, row_variable: str | None) -> None:
-        while isinstance(store, Projection) and store.unfolded:
-            source, columns = store.unfolded
+        if isinstance(store, Projection) and store.unfolded:
+            source, columns, name = store.unfolded
             args = dict(zip(columns, atom.args, strict=True))
-            atom = Atom(store.source_name, tuple(args.get(n, Wildcard()) for n in range(source.arity)))
+            atom = Atom(name, tuple(args.get(n, Wildcard()) for n in range(source.arity)))
             store = source
         self.atom = atom
         self.negated = negated

@@ -15,7 +15,7 @@ from hlologic.engine.repeats import tell_apart
 from hlologic.engine.stores import table
 from hlologic.engine.stores.base import Columns, Key
 from hlologic.engine.stores.indexing import keys_in
-from hlologic.engine.stores.projection import Projection
+from hlologic.engine.stores.projection import Part, Projection
 from hlologic.engine.stores.table import ColumnTable, Table, unique_column
 
 _MOST_UNCHECKED = 1 << 17
@@ -92,7 +92,7 @@ class _Collector:
 
     def finish(self, name: str, plans: Sequence[Plan]) -> Table:
         columns, arity, size = self._columns, len(self._columns), len(self._columns[0])
-        if not self._rows and size >= table.SAMPLE:
+        if not self._rows and size >= table.SMALL:
             if unique := self._unique_key(plans):
                 self._totals = self._ends
                 found = ColumnTable(arity, size, columns.__getitem__)
@@ -100,7 +100,7 @@ class _Collector:
                 return found
             numbered = ColumnTable(arity + 1, size, [*columns, range(size)].__getitem__)
             numbered.bounds = self.bounds
-            later = Projection([(numbered, tuple(range(arity)))], name)
+            later = Projection([Part(numbered, tuple(range(arity)), name)])
             if arity > 1 and self._context.budget.has_room_for(8 * size) and later.unfolded:
                 return later
         self._move_to_rows()

@@ -18,7 +18,7 @@ from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.bit_table import BitTable
 from hlologic.engine.stores.facts import LazyFacts
-from hlologic.engine.stores.projection import Part, Projection
+from hlologic.engine.stores.projection import Part, Projection, leaves
 from hlologic.engine.stores.table import Table
 from hlologic.engine.view import View
 
@@ -26,37 +26,44 @@ _STORED_BITS = 1 << 27
 """Bit rows that would take more than this stay virtual, if each is cheap to derive again."""
 _NEVER_STORED_BITS = 1 << 33
 _CHEAP_ROW_OPERATIONS = 40
+_MOST_PARTS = 8
 _SPARSE = 4
 """With no more rows than this for each key, a plain table serves its readers better."""
 
 
 def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
-    copies = [_as_copy(context, clause) for clause in clauses]
-    if len(clauses) == 1 and copies[0] and copies[0][1] == tuple(range(copies[0][0].arity)):
-        return copies[0][0]
-    parts = [part for part in copies if part and isinstance(part[0], Table | LazyFacts)]
-    if not parts or len(parts) < len(list(filter(None, copies))):
+    copies = [(clause, part) for clause in clauses if (part := _as_copy(context, clause))]
+    if len(copies) == len(clauses) == 1 and copies[0][1].columns == tuple(range(copies[0][1].store.arity)):
+        return copies[0][1].store
+    others = [clause for clause in clauses if all(clause is not copy for copy, _ in copies)]
+    parts = leaves(part for _, part in copies)
+    if not _can_put_off(context, parts, others) or not isinstance(
+        rest := _evaluate(context, arity, others), Table
+    ):
         return _evaluate(context, arity, clauses)
-    if len(clauses) > 1 and not any(_is_large(store) for store, _ in parts):
-        return _evaluate(context, arity, clauses)
-    others = [clause for clause, part in zip(clauses, copies, strict=True) if not part]
-    if any(isinstance(context.store(atom.relation), BitStore) for c in others for atom in atoms(c.body)):
-        return _evaluate(context, arity, clauses)
-    rest = _evaluate(context, arity, others)
-    if not isinstance(rest, Table):
-        return _evaluate(context, arity, clauses)
-    for clause, part in zip(clauses, copies, strict=True):
-        if part:
-            source = next(atoms(clause.body)).relation
-            context.journal.note(
-                clause.relation, clause.span, f"columns of `{source}`, copied if they are read"
-            )
-            context.journal.meter(clause)
-    return Projection([*parts, (rest, tuple(range(arity)))] if len(rest) else parts, source)
+    for clause, part in copies:
+        context.journal.note(
+            clause.relation, clause.span, f"columns of `{part.name}`, copied if they are read"
+        )
+        context.journal.meter(clause)
+    if not rest.is_empty():
+        parts = leaves([*parts, Part(rest, tuple(range(arity)), clauses[0].relation)])
+    return Projection(parts)
 
 
-def _is_large(store: Store) -> bool:
-    return isinstance(store, Projection) or store.size() > projection.WORTH_PUTTING_OFF
+def _can_put_off(context: Context, parts: Sequence[Part], others: Sequence[Clause]) -> bool:
+    """Whether to leave the rows of `parts` where they are. Too many parts could repeat each row without end."""
+    if not 0 < len(parts) <= _MOST_PARTS or not all(
+        isinstance(part.store, Table | LazyFacts) for part in parts
+    ):
+        return False
+    if len(parts) + len(others) > 1 and all(
+        part.store.size() <= projection.WORTH_PUTTING_OFF for part in parts
+    ):
+        return False
+    return not any(
+        isinstance(context.store(x.relation), BitStore) for other in others for x in atoms(other.body)
+    )
 
 
 def _evaluate(context: Context, arity: int, clauses: Sequence[Clause]) -> Store:
@@ -107,7 +114,9 @@ def _as_copy(context: Context, clause: Clause) -> Part | None:
                 places[new] = places[old]
             case _ if literal is not found[0]:
                 return None
-    return context.store(found[0].relation), tuple(places[name] for name in clause.head)
+    return Part(
+        context.store(found[0].relation), tuple(places[name] for name in clause.head), found[0].relation
+    )
 
 
 def _cost(plans: Sequence[Plan]) -> float:

@@ -11,7 +11,7 @@ from hlologic.engine.clauses import flatten
 from hlologic.engine.context import Context
 from hlologic.engine.stores.base import Key, Store, key_of
 from hlologic.engine.stores.equivalence import Equivalence, NewPairs
-from hlologic.engine.stores.growing import RowTable
+from hlologic.engine.stores.row_table import RowTable
 from hlologic.engine.trigger import Trigger
 
 Growing = RowTable | Equivalence

@@ -11,7 +11,7 @@ from hlologic.engine.context import Context
 from hlologic.engine.planner import Task
 from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import Store
-from hlologic.engine.stores.growing import RowTable
+from hlologic.engine.stores.row_table import RowTable
 
 _FIRST_HORIZON = 16
 _LEAST_PATIENCE = 0.01

@@ -100,3 +100,11 @@ def test_facts_as_columns_and_lists_answer_as_their_rows_do(body):
     expected = naive.evaluate(program, {name: set(each) for name, each in rows.items()})["r"]
     assert expected
     assert sorted(Engine(program, facts).relation("r")) == sorted(expected)
+
+
+def test_unions_of_unions_neither_multiply_nor_nest():
+    layers = "".join(
+        f".pairs r{n + 1}\nr{n + 1}(a, b) :- r{n}(a, b) ; r{n}(b, a) ; r0(a, b), a = {n}.\n"
+        for n in range(300)
+    )
+    assert len(Running(".pairs r0\n" + layers, r0=chain(1200))["r300"]) == 2 * 1199

@@ -11,7 +11,7 @@ from hlologic.datalog.values import Row, Value
 from hlologic.engine.clauses import Clause, atoms, functors_used
 from hlologic.engine.closures import closure_steps
 from hlologic.engine.evaluator import Engine
-from hlologic.engine.stores.growing import RowTable
+from hlologic.engine.stores.row_table import RowTable
 from hlologic.engine.trigger import Trigger
 
 _DEEPEST_UNFOLDING = 3

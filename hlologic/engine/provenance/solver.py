@@ -15,7 +15,7 @@ from hlologic.datalog.values import Row, Value
 from hlologic.engine.evaluator import Engine
 from hlologic.engine.provenance.routes import Routes, is_unfoldable
 from hlologic.engine.stores.base import Store, matching
-from hlologic.engine.stores.growing import PrunedTable
+from hlologic.engine.stores.row_table import PrunedTable
 from hlologic.engine.stores.table import Table
 
 Pattern = Mapping[int, Value]

@@ -11,7 +11,8 @@ from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 from hlologic.engine.stores.edges import Edges
 from hlologic.engine.stores.indexing import grouped
-from hlologic.engine.stores.table import ColumnTable, Table, sampled_places
+from hlologic.engine.stores.sampling import sampled_places
+from hlologic.engine.stores.table import ColumnTable, Table
 
 _SMALL = 1000
 """Up to this size, exact statistics are worth reading everything."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
+from typing import NamedTuple
 
 from hlologic.datalog.values import Value
 from hlologic.engine.limits import collector_paused
@@ -14,16 +15,32 @@ from hlologic.engine.stores.edges import Edges
 from hlologic.engine.stores.indexing import keys_in
 from hlologic.engine.stores.table import ColumnTable
 
-Part = tuple[Store, Columns]
-
 WORTH_PUTTING_OFF = 1000
 """A copy of more rows than this is made only when it is read as a set."""
 
 
+class Part(NamedTuple):
+    store: Store
+    columns: Columns
+    name: str
+    """Of the store, for plans to show."""
+
+
+def leaves(parts: Iterable[Part]) -> list[Part]:
+    """The same rows, from stores that are not projections themselves, each part once."""
+    found: list[Part] = []
+    for part in parts:
+        if isinstance(part.store, Projection):
+            found += (x._replace(columns=tuple(x.columns[c] for c in part.columns)) for x in part.store.parts)
+        else:
+            found.append(part)
+    return list(dict.fromkeys(found))
+
+
 class Projection(ColumnTable):
-    def __init__(self, parts: Sequence[Part], source_name: str) -> None:
-        super().__init__(len(parts[0][1]), 0, lambda column: self._without_repeats[column])
-        self._parts, self.source_name = parts, source_name
+    def __init__(self, parts: Sequence[Part]) -> None:
+        super().__init__(len(parts[0].columns), 0, lambda column: self._without_repeats[column])
+        self.parts = parts
 
     @cached_property
     def _with_repeats(self) -> Sequence[Sequence[Value]]:
@@ -44,8 +61,8 @@ class Projection(ColumnTable):
 
     @cached_property
     def _length(self) -> int:
-        store, picked = self._parts[0]
-        if len(self._parts) == 1 and any(map(set(picked).issuperset, store.unique_keys())):
+        store, picked, _ = self.parts[0]
+        if len(self.parts) == 1 and any(map(set(picked).issuperset, store.unique_keys())):
             return len(store)
         if self.arity == 1:
             return len(self._without_repeats[0])
@@ -56,24 +73,24 @@ class Projection(ColumnTable):
         return self._length
 
     def size(self) -> float:
-        return self._parts[0][0].size() if self.unfolded else len(self)
+        return self.parts[0].store.size() if self.unfolded else len(self)
 
     @cached_property
     def unfolded(self) -> Part | None:
         """The one source, if it has hardly more rows, so that a plan may as well read that and share its indexes."""
-        store, columns = self._parts[0]
-        if len(self._parts) > 1 or len(set(columns)) < len(columns) or store.size() <= WORTH_PUTTING_OFF:
+        store, columns, _ = self.parts[0]
+        if len(self.parts) > 1 or len(set(columns)) < len(columns) or store.size() <= WORTH_PUTTING_OFF:
             return None
-        return self._parts[0] if 2 * store.distinct(tuple(sorted(columns))) > store.size() else None
+        return self.parts[0] if 2 * store.distinct(tuple(sorted(columns))) > store.size() else None
 
     def is_empty(self) -> bool:
-        return all(store.is_empty() for store, _ in self._parts)
+        return all(store.is_empty() for store, _, _ in self.parts)
 
     def _make_edges(self, columns: Columns) -> Edges:
-        return Edges.joined(store.edges(tuple(picked[c] for c in columns)) for store, picked in self._parts)
+        return Edges.joined(store.edges(tuple(picked[c] for c in columns)) for store, picked, _ in self.parts)
 
     def listed(self, columns: Columns) -> list[Sequence[Value]]:
-        pieces = [store.listed(tuple(picked[c] for c in columns)) for store, picked in self._parts]
+        pieces = [store.listed(tuple(picked[c] for c in columns)) for store, picked, _ in self.parts]
         return (
             pieces[0] if len(pieces) == 1 else [list(chain(*column)) for column in zip(*pieces, strict=True)]
         )

@@ -6,31 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import count, repeat
-from math import isqrt
 from operator import itemgetter
-from random import Random
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 from hlologic.engine.stores.indexing import Chains, grouped, keys_in
+from hlologic.engine.stores.sampling import common_shares, estimate_distinct, sampled_places
 
-SAMPLE = 200
+SMALL = 200
 """Tables below this size are all indexed alike, so that small inputs share their compiled code."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
 _REMEMBERED_PROJECTIONS = 256
-_COMMON = 4
 _SHORT_CHAIN = 8
-
-
-@lru_cache(256)
-def sampled_places(size: int) -> Sequence[int]:
-    # Even steps would miss that neighbouring rows share a key. The root of the size is enough to see pairs.
-    if size <= SAMPLE:
-        return range(size)
-    draw = Random(0).random
-    return list({int(draw() * size) for _ in range(max(SAMPLE, 4 * isqrt(size)))})
 
 
 class Table(Store):
@@ -108,29 +97,15 @@ class Table(Store):
             return size
         if columns in self._keys:
             return len(self._keys[columns])
-        if size <= SAMPLE:
+        if size <= SMALL:
             return len(set(self._keys_in_order(columns)))
-        counts = self._sample_counts(columns)
-        sampled = counts.total()
-        if len(counts) == sampled:
-            return size
-        # Common values have all been seen. Of the others, the pairs that agree tell how many rows share a value.
-        # That overstates it where a few values are much more common than the rest, so take the root.
-        rare = [n for n in counts.values() if n < _COMMON]
-        drawn = sum(rare)
-        rows = size * drawn / sampled
-        sharing = 1 + rows * sum(n * (n - 1) for n in rare) / max(1, drawn * (drawn - 1))
-        if len(rare) < len(counts) and 2 * rare.count(1) > drawn:
-            sharing **= 0.5
-        return min(size - 1, max(len(counts), len(counts) - len(rare) + rows / sharing))
+        return estimate_distinct(self._sample_counts(columns), size)
 
     def common_values(self, column: int) -> Mapping[Value, float]:
-        if len(self) < SAMPLE or self._distinct.get((column,)) == len(self):
+        if len(self) < SMALL or self._distinct.get((column,)) == len(self):
             return {}
         if column not in self._common:
-            counts = self._sample_counts((column,))
-            sampled = counts.total()
-            self._common[column] = {value: n / sampled for value, n in counts.items() if n >= _COMMON}
+            self._common[column] = common_shares(self._sample_counts((column,)))
         return self._common[column]
 
     def unique_keys(self) -> list[Columns]:
@@ -155,7 +130,7 @@ class Table(Store):
             return Finder("all", (), None, self.column) if listing else None
         if not listing and key in self._keys:
             return Finder("among", key, self._keys[key], self.column)
-        if len(self) >= SAMPLE and (unique := self._unique_finder(key, listing)):
+        if len(self) >= SMALL and (unique := self._unique_finder(key, listing)):
             return unique
         return self._groups(key) if listing else Finder("among", key, self._key_set(key), self.column)
 
@@ -182,7 +157,7 @@ class Table(Store):
     def _groups(self, key: Columns) -> Finder:
         if key not in self._finders:
             given = self._given_groups(key)
-            if given is None and SAMPLE <= len(self) < _SHORT_CHAIN * self.distinct(key):
+            if given is None and SMALL <= len(self) < _SHORT_CHAIN * self.distinct(key):
                 self._adopt(key, Chains(list(map(self.column, key))).fill())
             else:
                 index = self._keys[key] = given or grouped(self._keys_in_order(key), count())
@@ -267,7 +242,7 @@ class Table(Store):
 
 
 class ColumnTable(Table):
-    """Columns that no longer change. They take an eighth of the memory of rows, and the collector ignores them."""
+    """Columns that no longer change. They take a fraction of the memory of rows, and of the collector's time."""
 
     def __init__(self, arity: int, size: int, make_column: Callable[[int], Sequence[Value]]) -> None:
         super().__init__(arity, None)
@@ -308,7 +283,7 @@ class ColumnTable(Table):
 def unique_column(columns: Sequence[Sequence[Value]]) -> int | None:
     """A column in which no value repeats. That is far cheaper to tell than that no row does."""
     for number, column in enumerate(columns):
-        probe = column[:: len(column) // SAMPLE + 1]
-        if all(len(set(part)) == len(part) for part in (column[:SAMPLE], probe, column)):
+        probe = column[:: len(column) // SMALL + 1]
+        if all(len(set(part)) == len(part) for part in (column[:SMALL], probe, column)):
             return number
     return None
