@@ -68,7 +68,7 @@ class FactColumns(NamedTuple):
     numbered: bool = False
     """The first column is the place."""
     lists: Sequence[Sequence[Value]] | None = None
-    """The rows are `(n, k, lists[n][k])`, in that order, and each item is the number of a list."""
+    """The rows are `(n, k, lists[n][k])`, in that order, and each item is the number of an earlier list."""
     places: Mapping[int, Callable[[], Mapping[Value, Sequence[int]]]] = {}
     """For a column, the places of each of its values, where the source has those anyway."""
 

@@ -13,6 +13,7 @@ from hlologic.engine.context import Context
 from hlologic.engine.plan import Plan
 from hlologic.engine.repeats import tell_apart
 from hlologic.engine.stores import table
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Key
 from hlologic.engine.stores.indexing import keys_in
 from hlologic.engine.stores.projection import Part, Projection
@@ -43,7 +44,7 @@ def collect(context: Context, arity: int, clauses: Sequence[Clause], plans: Sequ
 class _Collector:
     def __init__(self, context: Context, arity: int) -> None:
         self._context = context
-        self._columns: list[list[Value]] = [[] for _ in range(arity)]
+        self._columns: list[list[Value]] = [aged() for _ in range(arity)]
         self.bounds = dict.fromkeys(range(arity), 0)
         self._ends: list[int] = []
         """Where in the columns each finished rule stopped."""
@@ -106,7 +107,7 @@ class _Collector:
         self._move_to_rows()
         rows, self._rows, self._columns = self._rows, {}, []
         if arity == 1:
-            return ColumnTable(1, len(rows), [list(rows)].__getitem__)
+            return ColumnTable(1, len(rows), [aged(rows)].__getitem__)
         return Table(arity, rows)
 
     def _unique_key(self, plans: Sequence[Plan]) -> Columns | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from time import perf_counter, thread_time
 
-from hlologic.datalog.core import Atom
+from hlologic.datalog.core import Atom, Wildcard
 from hlologic.engine.bit_fixpoint import BitFixpoint
 from hlologic.engine.bits import NotDenseError
 from hlologic.engine.clauses import Clause, Fold
@@ -113,11 +113,18 @@ class _Follower:
         code, length = writer.code, f"len({writer.code.shared(source.columns[0])})"
         # Rows that it adds and then takes in one run would be missing from the indexes that it reads.
         feeds_back = source is head and not seed.distinct and self.head not in self._others
+        named = [column for column, arg in enumerate(seed.atom.args) if not isinstance(arg, Wildcard)]
         if seed.distinct:
             rows = code.constant(
                 lambda start, stop: zip(*[c[start:stop] for c in source.columns], strict=True)
             )
             writer.seed_rows(seed, f"{rows}(start, stop)")
+        elif not feeds_back and 0 < len(named) <= 2:  # Slices are quicker than subscripts, if they are few.
+            slices = ", ".join(f"{code.shared(source.columns[column])}[start:stop]" for column in named)
+            bare = len(named) == 1
+            writer.each(
+                [seed.atom.args[column] for column in named], slices if bare else f"zip({slices})", bare
+            )
         else:
             place = code.local()
             if feeds_back:

@@ -250,6 +250,11 @@ class Reader:
             return [
                 f"{code.provided(lambda: store.projection(step.key, ()))}({self.key(args, step.key)}, ())"
             ]
+        if finder.kind == "bits":
+            (start, end), bit = (self.term(args[column]) for column in finder.by), code.local()
+            rows, bases = map(code.constant, finder.index)
+            within = self._within(start, len(finder.index[0]))
+            return [*within, f"({bit} := {end} - {bases}[{start}]) >= 0", f"{rows}[{start}] >> {bit} & 1"]
         if finder.kind == "lists":
             owner, items = self.term(args[0]), code.local()
             conditions = self._within(owner, len(finder.index))

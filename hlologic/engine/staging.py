@@ -79,7 +79,7 @@ def holds_at_every_stage(context: Context, literal: Literal, variable: str, stag
     if not isinstance(literal, Atom) or list(variables(literal)) != [variable]:
         return False
     values = _values(context, literal, variable)
-    return values is not None and len(values) >= len(stages) and all(map(values.__contains__, stages))
+    return values is not None and len(values) >= len(stages) and not stages.difference(values)
 
 
 def guard_of(context: Context, stratum: Stratum, body: Sequence[Literal], variable: str) -> Atom | None:

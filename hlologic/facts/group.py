@@ -31,6 +31,7 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 _SCANS_BEFORE_INDEX = 8
+_KEY_SCANS_BEFORE_INDEX = 1
 
 
 def positions(values: Iterable[K]) -> dict[K, list[int]]:
@@ -174,8 +175,8 @@ class Group:
         return list(compress(self.ids, self.attributes)), list(filter(None, self.attributes))
 
     def having(self, key: str) -> Sequence[int]:
-        """The instructions with an attribute. As for names, the first few lookups do without the index."""
-        if next(self._attribute_lookups) >= _SCANS_BEFORE_INDEX or "with_attribute" in vars(self):
+        """The instructions with an attribute. One lookup alone does without the index."""
+        if next(self._attribute_lookups) >= _KEY_SCANS_BEFORE_INDEX or "with_attribute" in vars(self):
             return self.with_attribute.get(key, ())
         ids, attributes = self._attributed
         return list(compress(ids, map(contains, attributes, repeat(key))))

@@ -99,7 +99,19 @@ def test_facts_as_columns_and_lists_answer_as_their_rows_do(body):
     }
     expected = naive.evaluate(program, {name: set(each) for name, each in rows.items()})["r"]
     assert expected
-    assert sorted(Engine(program, facts).relation("r")) == sorted(expected)
+    engine = Engine(program, facts)
+    assert sorted(engine.relation("r")) == sorted(expected)
+    for constants in (
+        {0: 7},
+        {0: -1},
+        {0: 7, 1: 2},
+        {0: 7, 1: -1},
+        {0: 7, 1: 1, 2: 1},
+        {0: 7, 1: 1, 2: 2},
+        {2: 1},
+    ):
+        wanted = [row for row in rows["item"] if all(row[c] == value for c, value in constants.items())]
+        assert sorted(engine.select("item", constants)) == wanted
 
 
 def test_unions_of_unions_neither_multiply_nor_nest():

@@ -28,6 +28,7 @@ THRESHOLDS = {
     "runtime._FEW_KEYS": 1,
     "stores.bit_store._SORTED_AT_ONCE": 3,
     "stores.closure._BLOCKS_FROM": 0,
+    "stores.closure._MANY_SEARCHES": 0,
     "stores.closure._AFFORDABLE_BITS": 1,
     "stores.table.SMALL": 2,
     "stores.sampling._FEWEST_DRAWS": 2,

@@ -43,10 +43,11 @@ class Finder(NamedTuple):
     - `one`, `many`: `index` maps a key to a place, or to a list of them.
     - `chained`: `index` is a `Chains`.
     - `among`: `index` only says whether a key is there.
+    - `bits`: `index` is a closure's bit rows and their first positions. `by` is the key's column, then the bit's.
     - `lists`: the rows are `(n, k, index[n][k])`.
     """
 
-    kind: OneOf["all", "numbered", "one", "many", "chained", "among", "lists"]
+    kind: OneOf["all", "numbered", "one", "many", "chained", "among", "bits", "lists"]
     by: Columns
     """The key. It may be a part of the one asked for, and then the reader compares the other columns."""
     index: Any

@@ -10,7 +10,8 @@ from functools import cached_property, lru_cache
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import IDENTITY, Codec, Interned, from_positions
 from hlologic.engine.limits import Budget
-from hlologic.engine.stores.base import Columns, Getter
+from hlologic.engine.stores.aged import aged
+from hlologic.engine.stores.base import Columns, Finder, Getter
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.edges import Edges, Path
 from hlologic.engine.stores.sweeps import Sweeps, count_in_forest
@@ -33,8 +34,8 @@ class Closure(BitStore):
             codec, parts, self._width = interned, [coded[part] for part in parts], len(interned.values)
         forward = Path(*parts)
         # Where edges rise, a node's ancestors have lower positions than it has, so those rows are the short ones.
-        steps = (forward.after or forward.before).parts[0].survey
-        super().__init__(2, 0 if steps.rising >= steps.falling else 1, codec)
+        falling, rising = (forward.after or forward.before).parts[0].directions
+        super().__init__(2, 0 if rising >= falling else 1, codec)
         self._budget = budget
         self._paths = (forward.reversed(), forward)
         self._rows: list[list[int] | None] = [None, None]
@@ -83,7 +84,7 @@ class Closure(BitStore):
         """For each position, the first of its block: no edge leaves a block, so its rows can start there."""
         if self._width <= _BLOCKS_FROM:
             return [0] * self._width
-        bases, start, reach = [], 0, -1
+        bases, start, reach = aged(), 0, -1
         for position, farthest in enumerate(self._farthest):
             if position > reach:
                 start = position
@@ -108,7 +109,7 @@ class Closure(BitStore):
         return rows
 
     def _sweeps(self) -> Sweeps:
-        return Sweeps(self._bases, self._farthest)
+        return Sweeps(self._bases, lambda: self._farthest)
 
     def _getter(self, column: int) -> Getter:
         known, path, work = self.codec.known, self._paths[column], self._width + sum(map(len, self._paths[0]))
@@ -139,10 +140,6 @@ class Closure(BitStore):
 
     def membership(self) -> Callable[[Row], object]:
         known, has, width = self.codec.known, self.codec.has, self._width
-        if self._searched[self.column] == math.inf and self.codec is IDENTITY and self._is_affordable:
-            return self._quick_membership(
-                self.column if self._rows[1 - self.column] is None else 1 - self.column
-            )
 
         def contains(row: Row) -> object:
             for column, rows in enumerate(self._rows):
@@ -155,14 +152,12 @@ class Closure(BitStore):
 
         return contains
 
-    def _quick_membership(self, column: int) -> Callable[[Row], object]:
-        rows, bases, width, key = self._all_rows(column), self._bases, self._width, 1 - column
-
-        def contains(row: Row) -> object:
-            start = row[key]
-            return 0 <= start < width and (bit := row[column] - bases[start]) >= 0 and rows[start] >> bit & 1
-
-        return contains
+    def finder(self, key: Columns, listing: bool) -> Finder | None:
+        is_busy = self._searched[self.column] == math.inf
+        if listing or len(key) < 2 or not (is_busy and self.codec is IDENTITY and self._is_affordable):
+            return None
+        column = self.column if self._rows[1 - self.column] is None else 1 - self.column
+        return Finder("bits", (1 - column, column), (self._all_rows(column), self._bases), lambda _: ())
 
     def _starts(self, column: int) -> set[int]:
         path = self._paths[column]

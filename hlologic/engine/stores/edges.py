@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.indexing import grouped
 
 Ends = Callable[[], Sequence[int]]
@@ -27,7 +28,7 @@ class Edges:
     def __init__(
         self, size: int, sources: Ends, targets: Ends, lists: Sequence[Sequence[int]] | None = None
     ) -> None:
-        """`lists` gives the targets of each node, if the caller has them."""
+        """`lists` gives the targets of each node, if the caller has them and they all come before it."""
         self._size, self._sources, self._targets, self._lists = size, sources, targets, lists
         self.parts: tuple[Edges, ...] = (self,) if size else ()
 
@@ -84,9 +85,14 @@ class Edges:
         return self.surveyed(Survey([], 0, 0), self.width or 0)
 
     def surveyed(self, others: Survey, width: int) -> Survey:
-        farthest, level, rising = [*others.farthest, *range(len(others.farthest), width)], 0, 0
+        farthest, level, rising = aged(chain(others.farthest, range(len(others.farthest), width))), 0, 0
         if self.is_diagonal:
             return others._replace(farthest=farthest)
+        if self._lists is not None and not others.farthest:
+            for source, targets in enumerate(self._lists):
+                for target in targets:
+                    farthest[target] = source
+            return Survey(farthest, len(self), 0)
         for source, target in self:
             if source > target:
                 if source > farthest[target]:
@@ -100,13 +106,20 @@ class Edges:
         return Survey(farthest, others.falling + len(self) - level - rising, others.rising + rising)
 
     @property
+    def directions(self) -> tuple[int, int]:
+        """How many edges fall, and how many rise."""
+        if self._lists is not None or self.is_diagonal:
+            return 0 if self.is_diagonal else len(self), 0
+        return self.survey[1:]
+
+    @property
     def falls(self) -> bool:
         """Whether the numbering is a topological order, with targets first."""
-        return not self.survey.rising
+        return not self.directions[1]
 
     @property
     def falls_strictly(self) -> bool:
-        return self.survey.falling == len(self)
+        return self.directions[0] == len(self)
 
     def equals(self, other: Edges) -> bool:
         if self.parts == other.parts:
@@ -181,6 +194,11 @@ class _Reversed(Edges):
     @cached_property
     def width(self) -> int | None:
         return self.reversed.width
+
+    @property
+    def directions(self) -> tuple[int, int]:
+        falling, rising = self.reversed.directions
+        return rising, falling
 
     @cached_property
     def survey(self) -> Survey:

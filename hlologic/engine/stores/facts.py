@@ -46,6 +46,12 @@ class ColumnFacts(ColumnTable):
     def _is_listed_by(self, key: Columns) -> bool:
         return self._source.lists is not None and key in ((0,), (0, 1), (0, 1, 2))
 
+    def membership(self) -> Callable[[Row], object]:
+        if self._source.lists is None:
+            return super().membership()
+        rows = self.index((0, 1))
+        return lambda row: row in rows(row[:2], ())
+
     def lists(self) -> Sequence[Sequence[Value]] | None:
         return self._source.lists
 
@@ -58,6 +64,20 @@ class ColumnFacts(ColumnTable):
         if self._source.numbered and 0 in key and self._can_compare(key[1:]):
             return self._finders[0,]
         return super().finder(key, listing)
+
+    def index(self, key: Columns) -> Getter:
+        lists = self._source.lists
+        if lists is None or key not in ((0,), (0, 1)):
+            return super().index(key)
+
+        def rows(n: int, default: object) -> list[Row]:
+            return [(n, *pair) for pair in enumerate(lists[n])] if 0 <= n < len(lists) else []
+
+        def row(pair: Key, default: object) -> list[Row]:
+            n, k = pair
+            return [(n, k, lists[n][k])] if 0 <= n < len(lists) and 0 <= k < len(lists[n]) else []
+
+        return rows if len(key) == 1 else row
 
     def _count_distinct(self, columns: Columns) -> float:
         if self._source.lists is None or columns == (2,):

@@ -8,6 +8,7 @@ from typing import Any
 
 from hlologic.datalog.values import Value
 from hlologic.engine.stores import table
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Finder, Key, RowSet
 from hlologic.engine.stores.indexing import Chains
 from hlologic.engine.stores.table import ColumnTable
@@ -22,7 +23,7 @@ class GrowingTable(ColumnTable):
     """
 
     def __init__(self, arity: int) -> None:
-        self.columns: list[list[Value]] = [[] for _ in range(arity)]
+        self.columns: list[list[Value]] = [aged() for _ in range(arity)]
         super().__init__(arity, 0, self.columns.__getitem__)
         self.growing = True
         self.identity: Columns = tuple(range(arity))

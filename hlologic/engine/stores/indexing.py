@@ -6,6 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hlologic.engine.stores.aged import aged
+
 
 def grouped(keys: Iterable[Any], items: Iterable[Any], into: Any = None) -> dict[Any, list[Any]]:
     """Each key's items. Read the result with `get`, as a subscript would add the key."""
@@ -25,7 +27,7 @@ class Chains:
     def __init__(self, columns: Sequence[Sequence[Any]]) -> None:
         self.first: dict[Any, int] = {}
         """A place of each key."""
-        self.following: list[int | None] = []
+        self.following: list[int | None] = aged()
         """For each place, another that has the same key, until there are no more."""
         self._columns = columns
 

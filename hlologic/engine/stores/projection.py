@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hlologic.datalog.values import Value
 from hlologic.engine.limits import collector_paused
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Store
 from hlologic.engine.stores.edges import Edges
 from hlologic.engine.stores.indexing import keys_in
@@ -50,12 +51,12 @@ class Projection(ColumnTable):
     def _without_repeats(self) -> Sequence[Sequence[Value]]:
         columns = self._with_repeats
         if self.arity == 1:
-            return [list(dict.fromkeys(columns[0]))]
+            return [aged(dict.fromkeys(columns[0]))]
         if len(self) == len(columns[0]):
             return columns
         with collector_paused():
             rows = dict.fromkeys(keys_in(columns))
-            kept = [list(map(itemgetter(column), rows)) for column in range(self.arity)]
+            kept = [aged(map(itemgetter(column), rows)) for column in range(self.arity)]
             rows.clear()
         return kept
 
@@ -92,5 +93,5 @@ class Projection(ColumnTable):
     def listed(self, columns: Columns) -> list[Sequence[Value]]:
         pieces = [store.listed(tuple(picked[c] for c in columns)) for store, picked, _ in self.parts]
         return (
-            pieces[0] if len(pieces) == 1 else [list(chain(*column)) for column in zip(*pieces, strict=True)]
+            pieces[0] if len(pieces) == 1 else [aged(chain(*column)) for column in zip(*pieces, strict=True)]
         )

@@ -5,11 +5,12 @@ Fresh memory costs more than the unions do, and all the rows of a large graph ta
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, count
 
 from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.edges import Edges, Path
 
 
@@ -38,7 +39,7 @@ def _lone_steps(path: Path, width: int) -> Edges | None:
 
 
 class Sweeps:
-    def __init__(self, bases: Sequence[int], farthest: Sequence[int]) -> None:
+    def __init__(self, bases: Sequence[int], farthest: Callable[[], Sequence[int]]) -> None:
         """For each node, the position at which its row starts and the highest that an edge joins it to."""
         self._bases, self._farthest = bases, farthest
         self._width = len(bases)
@@ -46,6 +47,14 @@ class Sweeps:
     def rows(self, path: Path) -> list[int]:
         if path.before and path.after and all(edges.falls for edges in path):
             return self._rows_in_two_layers(path)
+        if path.base.identity_width == self._width and (steps := _lone_steps(path, self._width)):
+            rows = aged()
+            for node, base, targets in zip(count(), self._bases, steps.lists(self._width)):
+                row = 1 << node - base
+                for target in targets:
+                    row |= rows[target]
+                rows.append(row)
+            return rows
         is_sparse = len(path.after) + len(path.base) < self._width
         bits = [0] * self._width
         for node in {*path.after.targets, *path.base.targets} if is_sparse else range(self._width):
@@ -53,8 +62,8 @@ class Sweeps:
         return path.rows(bits)
 
     def _rows_in_two_layers(self, path: Path) -> list[int]:
-        last_use, width = self._farthest, self._width
-        inner, outer = [0] * width, [0] * width
+        last_use, width = self._farthest(), self._width
+        inner, outer = [0] * width, aged([0] * width)
         for node, base, befores, bases, afters in zip(count(), self._bases, *(e.lists(width) for e in path)):
             row = 1 << node - base
             for target in afters:
@@ -75,7 +84,7 @@ class Sweeps:
         """The number of pairs, or None if the numbering is of no help."""
         width = self._width
         if steps := _lone_steps(path, width):
-            return sum(self._sizes(steps, self._farthest, [0] * width)) - width * (steps is path.base)
+            return sum(self._sizes(steps, self._farthest(), [0] * width)) - width * (steps is path.base)
         if path.base.identity_width == width and path.after.falls_strictly:
             return self._count_in_two_layers(path.before, path.after)
         return None
@@ -110,7 +119,7 @@ class Sweeps:
     def _count_in_two_layers(self, before: Edges, after: Edges) -> int:
         """Steps before the base add nothing, except where they lead to one that is not also a step after it."""
         width, extra = self._width, _extra(before, after)
-        extended, last_use = set(extra.sources), list(self._farthest)
+        extended, last_use = set(extra.sources), list(self._farthest())
         changed: dict[int, Sequence[int]] = {}
         is_unchanged = changed.keys().isdisjoint
         for node, targets in enumerate(before.lists(width)):

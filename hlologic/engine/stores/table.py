@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
+from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 from hlologic.engine.stores.indexing import Chains, grouped, keys_in
 from hlologic.engine.stores.sampling import common_shares, estimate_distinct, sampled_places
@@ -63,7 +64,7 @@ class Table(Store):
         return self._columns[column]
 
     def _make_column(self, column: int) -> Sequence[Value]:
-        return list(map(itemgetter(column), self.rows))
+        return aged(map(itemgetter(column), self.rows))
 
     def _keys_in_order(self, key: Columns) -> Iterable[Key]:
         return keys_in(list(map(self.column, key)))
@@ -205,7 +206,7 @@ class Table(Store):
         return self._restrictions[name], constants
 
     def _picked(self, column: int, places: Sequence[int]) -> Sequence[Value]:
-        return list(map(self.column(column).__getitem__, places))
+        return aged(map(self.column(column).__getitem__, places))
 
     def index(self, key: Columns) -> Getter:
         if key not in self._indexes:
@@ -235,7 +236,7 @@ class Table(Store):
             else:
                 places = self.places(key)
                 getter = lru_cache(_REMEMBERED_PROJECTIONS)(
-                    lambda value, _: codec.encode(self._picked(column, places(value)))
+                    lambda value, _: codec.encode(list(map(self.column(column).__getitem__, places(value))))
                 )
             self._bit_rows[key, column, codec] = getter
         return self._bit_rows[key, column, codec]
