@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import time
 from functools import partial
-from operator import add
+from operator import add, methodcaller
 from pathlib import Path
 from statistics import median
 
@@ -33,7 +33,7 @@ from benchmarks.harness import (
     quickest,
     row,
 )
-from hlologic.hlo import read_modules
+from hlologic.hlo import read_modules, validate
 from tests.reference import dependencies, groups, layouts, scheduling, value_flow, verifier
 
 MIXTRAL, LLAMA = "mixtral_8x7b_2x8.hlo", "llama31_405b_bf16_16x8.hlo"
@@ -167,12 +167,13 @@ def twins(models, repeats):
         compare(
             ", ".join(f"`{name}`" for name in names.split()), partial(sizes, relations=names.split()), twin
         )
-    compare("The verifier", lambda db: db.check(select=VERIFIER), verifier.faults)
-    compare(
-        "The channel checks",
-        lambda db: db.check(select=["channel"]),
-        lambda module: groups.channel_faults([module]),
-    )
+    # `check` also validates the module's shardings and groups, so these twins do too.
+    checks = {
+        "The verifier": (VERIFIER, verifier.faults),
+        "The channel checks": (["channel"], lambda module: groups.channel_faults([module])),
+    }
+    for name, (selected, twin) in checks.items():
+        compare(name, methodcaller("check", select=selected), lambda m, twin=twin: (validate(m), twin(m)))
 
 
 def engines(models, repeats):
@@ -180,7 +181,8 @@ def engines(models, repeats):
     with tempfile.TemporaryDirectory() as folder:
         for name in (LLAMA, "llama31_405b_fp8_16x8.hlo", "mobilenet_v2.hlo"):
             load = partial(hlologic.load, models / name)
-            ours = after(load, lambda db: sizes(db, ["reachable"]), 5 * repeats)
+            derive = partial(after, load, partial(sizes, relations=["reachable"]))
+            ours = derive(5 * repeats)
             pairs = len(load()["reachable"])
             work = f"{name} ({pairs:,} pairs)"
             if name == LLAMA:
@@ -192,7 +194,9 @@ def engines(models, repeats):
                 continue
             command = peers.souffle_reachability(models / name, Path(folder))
             assert process(command).output.split() == ["reachable", str(pairs)]
-            against(work, ours, "Soufflé, compiled", *quickest(repeats, command), 1 / 30)
+            turns = [(derive(repeats), process(command).seconds) for _ in range(2 * repeats)]
+            ours, theirs = map(min, zip(*turns, strict=True))
+            against(work, ours, "Soufflé, compiled", theirs, 1 / 30)
 
 
 def commands(models, repeats):
