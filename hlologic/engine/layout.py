@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from operator import itemgetter
 from typing import NamedTuple
 
 from hlologic.datalog.core import Atom, Var
@@ -11,6 +10,7 @@ from hlologic.engine.clauses import Clause, runnable, variables
 from hlologic.engine.row_forms import row_forms
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import other_columns
+from hlologic.engine.stores.indexing import keys_in
 from hlologic.engine.stratum import Stratum
 
 Place = tuple[str, int]
@@ -75,9 +75,11 @@ def _whole_row_columns(clause: Clause, recursive: Collection[str]) -> Iterator[t
 
 
 def _rows_that_pay(store: Store, column: int) -> float:
-    keys, values = store.distinct(other_columns(store.arity, column)), store.distinct((column,))
-    width = values
-    if type(next(iter(store))[column]) is int:
-        width = max(values, min(max(map(itemgetter(column), store)), max(1 << 16, 64 * values)))
+    # Counted, as an estimate that is twice too high would double the rows derived one at a time.
+    others = store.listed(other_columns(store.arity, column))
+    keys, values = len(set(keys_in(others))) if others else 1, set(store.listed((column,))[0])
+    width = len(values)
+    if type(next(iter(values))) is int:
+        width = max(width, min(max(values), max(1 << 16, 64 * width)))
     # A row takes about 800 bits of memory, and as much time as 4,000 bits.
     return float(keys * max(3, width / (4000 if keys * width < 1 << 31 else 800)))

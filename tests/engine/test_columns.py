@@ -8,6 +8,7 @@ from hlologic.datalog import RuleSource, compile_program
 from hlologic.datalog.values import FactColumns, FactSource
 from hlologic.engine import Engine, Limits
 from hlologic.engine.stores.projection import Projection
+from hlologic.engine.stores.table import ColumnTable
 from hlologic.errors import LimitError
 from tests.engine.building import Running, chain
 from tests.reference import naive
@@ -120,3 +121,11 @@ def test_unions_of_unions_neither_multiply_nor_nest():
         for n in range(300)
     )
     assert len(Running(".pairs r0\n" + layers, r0=chain(1200))["r300"]) == 2 * 1199
+
+
+@pytest.mark.parametrize("sharing", [2, 20, 200, 2000])
+@pytest.mark.parametrize("common", [0, 2000])
+def test_a_sample_tells_the_number_of_values_within_a_small_factor(sharing, common):
+    column = [n // sharing for n in range(200_000)] + [-1] * common
+    estimate = ColumnTable(2, len(column), lambda _: column).distinct((0,))
+    assert 1 / 4 < estimate / (200_000 / sharing) < 4

@@ -29,13 +29,13 @@ def estimate_distinct(counts: Counter[Key], size: int) -> float:
     if len(counts) == sampled:
         return size
     # Common values have all been seen. Of the others, the pairs that agree tell how many rows share a value.
-    # That overstates it where a few values are much more common than the rest, so take the root.
+    # That overstates it where a few values are much more common than the rest, so take less then.
     rare = [n for n in counts.values() if n < _COMMON]
     drawn = sum(rare)
     rows = size * drawn / sampled
     sharing = 1 + rows * sum(n * (n - 1) for n in rare) / max(1, drawn * (drawn - 1))
     if len(rare) < len(counts) and 2 * rare.count(1) > drawn:
-        sharing **= 0.5
+        sharing = max(sharing**0.5, sharing / 2.5)
     return min(size - 1, max(len(counts), len(counts) - len(rare) + rows / sharing))
 
 
