@@ -105,7 +105,10 @@ class Closure(BitStore):
         rows = self._rows[column]
         if rows is None:
             rows = self._rows[column] = self._sweeps().rows(self._paths[column])
-            self._budget.check()
+            if (
+                self._width > _BLOCKS_FROM
+            ):  # Below that, measuring the memory would take a good part of the time.
+                self._budget.check()
         return rows
 
     def _sweeps(self) -> Sweeps:

@@ -37,6 +37,13 @@ class Edges:
         return Edges(len(sources), lambda: sources, lambda: targets)
 
     @staticmethod
+    def identity(width: int) -> Edges:
+        nodes = range(width)
+        edges = Edges.of(nodes, nodes)
+        edges.identity_width = width
+        return edges
+
+    @staticmethod
     def joined(some: Iterable[Edges]) -> Edges:
         parts = sorted(dict.fromkeys(part for edges in some for part in edges.parts), key=len, reverse=True)
         return _Joined(parts) if len(parts) > 1 else parts[0] if parts else Edges.of((), ())

@@ -123,6 +123,8 @@ class ColumnFacts(ColumnTable):
     def _make_edges(self, columns: Columns) -> Edges:
         if self._source.lists is not None and columns == (0, 2):
             return Edges(len(self), lambda: self.column(0), lambda: self.column(2), self._source.lists)
+        if self._source.numbered and columns == (0, 0):
+            return Edges.identity(len(self))
         return super()._make_edges(columns)
 
     def _given_groups(self, key: Columns) -> Mapping[Key, Sequence[int]] | None:
