@@ -13,8 +13,9 @@ from hlologic.engine.limits import Budget
 from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Finder, Getter
 from hlologic.engine.stores.bit_store import BitStore
+from hlologic.engine.stores.counting import count_by_junctions, count_in_forest
 from hlologic.engine.stores.edges import Edges, Path
-from hlologic.engine.stores.sweeps import Sweeps, count_in_forest
+from hlologic.engine.stores.sweeps import Sweeps
 
 _AFFORDABLE_BITS = 1 << 32
 """All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
@@ -183,7 +184,7 @@ class Closure(BitStore):
         if rows is None and self._width > _BLOCKS_FROM:
             total = count_in_forest(path, self._width)
             if total is None and self._is_affordable:
-                total = self._sweeps().count(path)
+                total = count_by_junctions(path, self._bases)
             if total is not None:
                 return total
         if not self._is_affordable:

@@ -273,6 +273,12 @@ class Path(NamedTuple):
     def reversed(self) -> Path:
         return Path(self.after.reversed, self.base.reversed, self.before.reversed)
 
+    def lone_steps(self, width: int) -> Edges | None:
+        """The steps, if they fall and the pairs are their closure: reflexive, unless they are the base too."""
+        steps = self.before or self.after
+        is_lone = not (self.before and self.after) and (steps is self.base or self.base.identity_width == width)
+        return steps if is_lone and steps.falls_strictly else None
+
     def search(self, start: int, most: int | None = None) -> tuple[set[int], int]:
         """The ends of the pairs that start here, and how many nodes it took to find them."""
         visited = self.before.search([start], most)
