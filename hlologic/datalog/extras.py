@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from hlologic.datalog.core import Functor
 
@@ -113,10 +113,13 @@ def path_tail(path: str) -> str:
     return path.partition(",")[2]
 
 
+_remembering = lru_cache(1 << 14)
+"""A module has few different paths. Using one string for each also spares hashing it again."""
+
 FUNCTORS: dict[str, Functor] = {
     "fixed_width": Functor(fixed_width, partial=True),
     "first_hit": Functor(first_hit),
-    "path_push": Functor(path_push),
-    "path_head": Functor(path_head, partial=True),
-    "path_tail": Functor(path_tail),
+    "path_push": Functor(_remembering(path_push)),
+    "path_head": Functor(_remembering(path_head), partial=True),
+    "path_tail": Functor(_remembering(path_tail)),
 }

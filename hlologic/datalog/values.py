@@ -61,14 +61,21 @@ def record(branch: str, fields: Row) -> Record:
 NIL = record("nil", ())
 
 
+class NumberedLists(NamedTuple):
+    numbers: Sequence[int]
+    """0, 1, 2 and so on, one for each list."""
+    items: Sequence[Sequence[int]]
+    """Each is the number of an earlier list."""
+
+
 class FactColumns(NamedTuple):
     """An input relation a column at a time. A row's place is its number in every column."""
 
     column: Callable[[int], Sequence[Value]]
     numbered: bool = False
     """The first column is the place."""
-    lists: Sequence[Sequence[Value]] | None = None
-    """The rows are `(n, k, lists[n][k])`, in that order, and each item is the number of an earlier list."""
+    lists: NumberedLists | None = None
+    """The rows are `(n, k, items[n][k])`, in that order."""
     places: Mapping[int, Callable[[], Mapping[Value, Sequence[int]]]] = {}
     """For a column, the places of each of its values, where the source has those anyway."""
 

@@ -31,6 +31,7 @@ from hlologic.engine.runtime import Run
 from hlologic.engine.stores.base import projected
 
 _OPERATORS = {"=": "==", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_BEATS = {"min": "<", "max": ">"}
 # Python allows 20 nested loops and 100 levels of indentation. What is left over is for the code around the steps.
 _MOST_LOOPS, _MOST_DEPTH = 15, 80
 _STEPS_IN_A_PART = 6
@@ -131,6 +132,8 @@ class Writer(Reader):
         args = list(map(self.term, term.args))
         if term.functor in ("+", "-"):
             return f"({args[0]} {term.functor} {args[1]})"
+        if term.functor in _BEATS and len(args) == 2 and all(map(str.isidentifier, args)):
+            return f"({args[1]} if {args[1]} {_BEATS[term.functor]} {args[0]} else {args[0]})"
         if term.functor == "*":
             function = self._budget.multiply
         else:
@@ -244,8 +247,7 @@ class Writer(Reader):
                 code.line(f"{result} = {value}")
                 code.break_out(depth, f"{result} is not None" if is_extreme else result)
             elif is_extreme:
-                beats = "<" if fold.op == "min" else ">"
-                code.line(f"if {result} is None or {value} {beats} {result}: {result} = {value}")
+                code.line(f"if {result} is None or {value} {_BEATS[fold.op]} {result}: {result} = {value}")
             else:
                 code.line(f"{result} += {value}")
         if finish:

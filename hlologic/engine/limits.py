@@ -19,7 +19,7 @@ T = TypeVar("T")
 E = TypeVar("E", bound=HlologicError)
 
 _TICKS_PER_CHECK = 128
-_SECONDS_PER_MEMORY_CHECK = 0.02
+_SECONDS_PER_MEMORY_CHECK = 0.05
 
 
 class Limits(NamedTuple):

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from operator import itemgetter
 
 from hlologic.datalog.core import Const, Term, Var
-from hlologic.datalog.values import Value
+from hlologic.datalog.values import NumberedLists
 from hlologic.engine.code import TICKS, Code, Mark, key_text, tuple_text
 from hlologic.engine.plan import Range, Scan, Test
 from hlologic.engine.stores.base import Finder
+from hlologic.engine.stores.list_facts import ListFacts
 from hlologic.engine.stores.ranges import BISECTORS, SortedBuckets
 from hlologic.engine.stores.table import Table
 
@@ -119,13 +120,8 @@ class Reader:
         repeats = step.distinct and len(step.key) + len(step.out) < store.arity
         if step.range:
             self._scan_in_order(step, step.range)
-        elif (
-            step.key in ((), (1,))
-            and 1 in step.key + step.out
-            and not (repeats or self.values or code.loops)
-            and (lists := store.lists())
-        ):
-            self._scan_lists(step, lists)
+        elif isinstance(store, ListFacts) and step.key in ((), (1,)) and not (repeats or code.loops):
+            self._scan_lists(step, store.lists)
         elif (finder := self._finder(step)) and not (repeats and _may_find_several(finder, step)):
             self._scan_with(step, finder)
         elif step.distinct:
@@ -149,7 +145,7 @@ class Reader:
         if finder.kind == "lists":
             self._scan_list(step, finder)
             return
-        if finder.kind == "all" and finder.index is None and columns:
+        if finder.kind == "all" and columns:
             lists = ", ".join(code.constant(finder.column(column)) for column in columns)
             bare = len(columns) == 1
             self.each([args[c] for c in columns], lists if bare else f"zip({lists})", bare, step.fanout)
@@ -195,12 +191,14 @@ class Reader:
             self.bounds[owner] = len(finder.index)
         self._scan_items(step, f"{code.constant(finder.index)}[{owner}]")
 
-    def _scan_lists(self, step: Scan, lists: Sequence[Sequence[Value]]) -> None:
-        """Once through them all, which needs no column of positions."""
+    def _scan_lists(self, step: Scan, lists: NumberedLists) -> None:
+        """Once through them all, which needs no columns."""
         owner, items = self.code.local(), self.code.local()
-        self.loop(f"for {owner}, {items} in enumerate({self.code.constant(lists)})")
+        self.loop(f"for {owner}, {items} in zip({', '.join(map(self.code.constant, lists))})")
         self.bind([(step.atom.args[0], owner)])
+        loops, self._loops = self._loops, 0  # The two are one loop over one relation, and need no tick.
         self._scan_items(step, items)
+        self._loops = loops
 
     def _scan_items(self, step: Scan, items: str) -> None:
         args, code = step.atom.args, self.code

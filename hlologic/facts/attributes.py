@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 
 from hlologic.datalog.values import FactSource, Row
 from hlologic.facts.group import Group
-from hlologic.facts.sources import keyed, listed, relation
+from hlologic.facts.sources import by_columns, keyed, relation
 from hlologic.hlo import limits, shardings, unquote, values
 from hlologic.hlo.document import Fault, PastLimit
 from hlologic.hlo.tokens import maybe_integer, maybe_integer_list
@@ -55,6 +56,12 @@ def _of_every_key(group: Group, read: Reading) -> FactSource:
     )
 
 
+def _of_integer_key(group: Group, key: str, ids: Sequence[int]) -> FactSource:
+    """For a key whose values the reader has checked."""
+    texts = map(itemgetter(key), map(group.attributes.__getitem__, ids))
+    return by_columns(len(ids), lambda: ids, lambda: list(map(cache(int), texts)))
+
+
 def _optional(value: object) -> list[Row]:
     return [] if value is None else [(value,)]
 
@@ -76,14 +83,12 @@ def int_list_attribute(group: Group) -> FactSource:
 
 @relation
 def tuple_index(group: Group) -> FactSource:
-    attributes = group.attributes
-    return listed((i, int(attributes[i]["index"])) for i in group.with_opcode.get("get-tuple-element", ()))
+    return _of_integer_key(group, "index", group.with_opcode.get("get-tuple-element", ()))
 
 
 @relation
 def channel(group: Group) -> FactSource:
-    attributes = group.attributes
-    return listed((i, int(attributes[i]["channel_id"])) for i in group.having("channel_id"))
+    return _of_integer_key(group, "channel_id", group.having("channel_id"))
 
 
 @relation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, chain, compress, count, repeat
 from operator import contains
 from typing import TypeVar
@@ -34,11 +34,10 @@ _SCANS_BEFORE_INDEX = 8
 _KEY_SCANS_BEFORE_INDEX = 1
 
 
-def positions(values: Iterable[K]) -> dict[K, list[int]]:
-    """Where each value stands."""
+def _ids_by_value(ids: Iterable[int], values: Iterable[K]) -> dict[K, list[int]]:
     found = defaultdict(list)
-    for position, value in enumerate(values):
-        found[value].append(position)
+    for i, value in zip(ids, values, strict=False):
+        found[value].append(i)
     return dict(found)
 
 
@@ -76,7 +75,7 @@ class Group:
     @cached_property
     def ids(self) -> Sequence[int]:
         """A list, so that the rows of all relations share its numbers."""
-        return list(range(self.instruction_count))
+        return self.modules[0].ids if len(self.modules) == 1 else list(range(self.instruction_count))
 
     @cached_property
     def names(self) -> Sequence[str]:
@@ -105,6 +104,10 @@ class Group:
         return column
 
     @cached_property
+    def operand_counts(self) -> Sequence[int]:
+        return list(map(len, self.operands))
+
+    @cached_property
     def owners(self) -> Sequence[int]:
         """The computation of each instruction."""
         column: list[int] = []
@@ -123,6 +126,11 @@ class Group:
             for module, first, _ in self._placed_modules()
             for i, text in module.literals.items()
         }
+
+    @cached_property
+    def parameter_numbers(self) -> Sequence[int]:
+        """In the order of the parameters' ids."""
+        return list(map(cache(int), map(self.literals.__getitem__, self.with_opcode.get("parameter", ()))))
 
     @cached_property
     def control(self) -> Mapping[int, tuple[int, ...]]:
@@ -156,11 +164,11 @@ class Group:
 
     @cached_property
     def with_opcode(self) -> Mapping[str, list[int]]:
-        return positions(self.opcodes)
+        return _ids_by_value(self.ids, self.opcodes)
 
     @cached_property
     def with_name(self) -> Mapping[str, list[int]]:
-        return positions(self.names)
+        return _ids_by_value(self.ids, self.names)
 
     @cached_property
     def with_attribute(self) -> Mapping[str, list[int]]:
@@ -314,4 +322,4 @@ class Group:
 
     @cached_property
     def _computations_by_name(self) -> Mapping[str, list[int]]:
-        return positions(computation.name for computation in self.computations)
+        return _ids_by_value(count(), (computation.name for computation in self.computations))

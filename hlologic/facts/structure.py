@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from itertools import chain
+from functools import cache, reduce
+from itertools import chain, compress
+from operator import iadd, itemgetter, mul
 
-from hlologic.datalog.values import FactSource, Row
+from hlologic.datalog.values import FactSource, NumberedLists, Row, Value
 from hlologic.facts.group import Group
 from hlologic.facts.sources import Column, Places, by_columns, dense, keyed, listed, relation
 from hlologic.hlo import literals, values
@@ -98,12 +99,11 @@ def computation_attribute(group: Group) -> FactSource:
 def computation_parameter(group: Group) -> FactSource:
     ids = group.with_opcode.get("parameter", [])
     return by_columns(
-        len(ids), lambda: list(map(group.owners.__getitem__, ids)), lambda: _numbers(group, ids), lambda: ids
+        len(ids),
+        lambda: list(map(group.owners.__getitem__, ids)),
+        lambda: group.parameter_numbers,
+        lambda: ids,
     )
-
-
-def _numbers(group: Group, parameters: Iterable[int]) -> list[int]:
-    return list(map(int, map(group.literals.__getitem__, parameters)))
 
 
 def _of_instructions(group: Group, *columns: Column, places: Mapping[int, Places] = {}) -> FactSource:
@@ -135,20 +135,24 @@ def opcode(group: Group) -> FactSource:
 
 @relation
 def operand(group: Group) -> FactSource:
-    operands = group.operands
-
+    counts = group.operand_counts
     return by_columns(
-        sum(map(len, operands)),
-        lambda: [i for i, used in zip(group.ids, operands, strict=True) for _ in used],
-        lambda: list(chain.from_iterable(map(cache(range), map(len, operands)))),
-        lambda: list(chain.from_iterable(operands)),
-        lists=operands,
+        sum(counts),
+        lambda: _concatenated(map(mul, zip(group.ids), counts)),
+        lambda: _concatenated(map({n: tuple(range(n)) for n in set(counts)}.__getitem__, counts)),
+        lambda: _concatenated(group.operands),
+        lists=NumberedLists(group.ids, group.operands),
     )
+
+
+def _concatenated(parts: Iterable[Sequence[Value]]) -> list[Value]:
+    """Twice as fast as `chain`, which makes an iterator for each part."""
+    return reduce(iadd, parts, [])
 
 
 @relation
 def operand_count(group: Group) -> FactSource:
-    return _of_instructions(group, lambda: list(map(len, group.operands)))
+    return _of_instructions(group, lambda: group.operand_counts)
 
 
 @relation
@@ -158,7 +162,13 @@ def control_pred(group: Group) -> FactSource:
 
 @relation
 def calls(group: Group) -> FactSource:
-    return listed((i, role, k, c) for i, found in group.calls.items() for role, k, c in found)
+    found = group.calls
+    rows = _concatenated(found.values())
+    return by_columns(
+        len(rows),
+        lambda: _concatenated(map(mul, zip(found), map(len, found.values()))),
+        *(lambda n=n: list(map(itemgetter(n), rows)) for n in range(3)),
+    )
 
 
 @relation
@@ -182,7 +192,7 @@ def _literals_of(group: Group, opcode: str) -> dict[int, str]:
 @relation
 def parameter_number(group: Group) -> FactSource:
     ids = group.with_opcode.get("parameter", [])
-    return by_columns(len(ids), lambda: ids, lambda: _numbers(group, ids))
+    return by_columns(len(ids), lambda: ids, lambda: group.parameter_numbers)
 
 
 @relation
@@ -191,13 +201,12 @@ def literal(group: Group) -> FactSource:
 
 
 def _scalar_constants(group: Group, *, predicates: bool) -> FactSource:
-    shapes, read = group.result_shapes, cache(literals.integer_values)
-    return listed(
-        (i, value)
-        for i, text in _literals_of(group, "constant").items()
-        if not shapes[i].dimensions and (shapes[i].element_type == "pred") == predicates
-        for value in read(shapes[i], text)
-    )
+    shapes, texts, read = group.result_shapes, group.literals, cache(literals.integer_values)
+    wanted = {s for s in group.shapes if not s.dimensions and (s.element_type == "pred") == predicates}
+    ids = [i for i in group.with_opcode.get("constant", ()) if shapes[i] in wanted]
+    values = list(map(read, map(shapes.__getitem__, ids), map(texts.__getitem__, ids)))
+    ids = list(compress(ids, values))
+    return by_columns(len(ids), lambda: ids, lambda: _concatenated(values))
 
 
 @relation

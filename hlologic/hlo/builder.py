@@ -236,6 +236,7 @@ class Builder:
             attributes=attributes,
             computations=self.computations,
             entry=entry,
+            ids=self._order,
             names=self.names,
             opcodes=self.opcodes,
             shapes=self.shapes,
@@ -276,3 +277,4 @@ class Builder:
         self.literals, self.calls = rekeyed(self.literals), rekeyed(self.calls)
         self.control = {i: tuple(new[p] for p in before) for i, before in rekeyed(self.control).items()}
         self.computations = [c._replace(root=new[c.root]) for c in self.computations]
+        self._order = list(new.values())

@@ -58,6 +58,7 @@ class Module(NamedTuple):
     attributes: Attributes
     computations: Sequence[Computation]
     entry: int
+    ids: Sequence[int]  # 0, 1, 2 and so on, as the objects that `operands` holds, which compare quickest
     names: Sequence[str]
     opcodes: Sequence[str]
     shapes: Sequence[Shape]

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from hlologic.datalog import RuleSource, compile_program
-from hlologic.datalog.values import FactColumns, FactSource
+from hlologic.datalog.values import FactColumns, FactSource, NumberedLists
 from hlologic.engine import Engine, Limits
 from hlologic.engine.stores.projection import Projection
 from hlologic.engine.stores.table import ColumnTable
@@ -94,7 +94,7 @@ def test_facts_as_columns_and_lists_answer_as_their_rows_do(body):
     .decl owner, r(a: number, b: number)"""
     program = compile_program([RuleSource(f"{declarations} r(a, b) :- {body}.")]).program
     facts = {
-        "item": as_columns(rows["item"], lists=LISTS),
+        "item": as_columns(rows["item"], lists=NumberedLists(range(len(LISTS)), LISTS)),
         "owner": as_columns(rows["owner"], numbered=True),
         "any": as_columns(rows["any"]),
     }

@@ -125,7 +125,9 @@ def test_lookups_and_sizes_agree_with_rows_in_a_group(relation):
         columns, numbered, lists, places = source.columns
         assert list(zip(*map(columns, range(len(rows[0]))), strict=True)) == rows and source.size == len(rows)
         assert not numbered or [row[0] for row in rows] == list(range(len(rows)))
-        assert not lists or rows == [(n, *pair) for n, items in enumerate(lists) for pair in enumerate(items)]
+        assert not lists or rows == [
+            (n, *pair) for n, items in zip(*lists, strict=True) for pair in enumerate(items)
+        ]
         assert not lists or all(0 <= item < n for n, _, item in rows)
         for column, index in places.items():
             found = {place: value for value, some in index().items() for place in some}

@@ -38,7 +38,7 @@ def projected(rows: Iterable[Row], columns: Columns) -> Iterable[Row]:
 class Finder(NamedTuple):
     """How generated code finds rows with no call and no tuple. A row's place is its number in every column.
 
-    - `all`: every place. `index` is the first column while that still grows, or else None.
+    - `all`: every place. `growing`: the same, while rows are still added.
     - `numbered`: the key is the place, if it is below `index`.
     - `one`, `many`: `index` maps a key to a place, or to a list of them.
     - `chained`: `index` is a `Chains`.
@@ -47,7 +47,7 @@ class Finder(NamedTuple):
     - `lists`: the rows are `(n, k, index[n][k])`.
     """
 
-    kind: OneOf["all", "numbered", "one", "many", "chained", "among", "bits", "lists"]
+    kind: OneOf["all", "growing", "numbered", "one", "many", "chained", "among", "bits", "lists"]
     by: Columns
     """The key. It may be a part of the one asked for, and then the reader compares the other columns."""
     index: Any
@@ -128,10 +128,6 @@ class Store(ABC):
         """A quicker way than `rows_by`, if there is one. Without `listing` it need only tell if there is a row."""
         return None
 
-    def lists(self) -> Sequence[Sequence[Value]] | None:
-        """If the rows are held as `(n, k, lists[n][k])`, those lists."""
-        return None
-
     def lookup(self, key: Columns) -> Callable[[Key], Iterable[Row]] | None:
         """Like `rows_by`, if there is a function that is quicker to call with the key alone."""
         return None
@@ -151,7 +147,10 @@ class Store(ABC):
         return self._edges[columns]
 
     def _make_edges(self, columns: Columns) -> Edges:
-        return Edges.of(*self.listed(columns))
+        edges = Edges.of(*self.listed(columns))
+        if edges and not edges.is_diagonal and all(column in self.bounds for column in columns):
+            edges.width = max(map(self.bounds.__getitem__, columns))
+        return edges
 
     def membership(self) -> Callable[[Row], object]:
         return self.__contains__
@@ -176,6 +175,8 @@ class Store(ABC):
 
     def extent(self, column: int) -> int | None:
         """One more than the largest value, if each value of the column can be its own bit position."""
+        if 0 < self.bounds.get(column, 0) <= MAX_WIDTH:
+            return self.bounds[column]
         if column not in self._extents:
             values = self._all_values_of(column)
             fits = values is not None and (

@@ -213,11 +213,9 @@ class Closure(BitStore):
     @cached_property
     def _estimated_size(self) -> float:
         path, key = self._paths[self.column], 1 - self.column
-        starts = (path.before or path.base).parts[0].sources
+        starts = (path.before or path.base).parts[0].some_sources(_SAMPLED_SEARCHES)
         most = min(self._width, len(path.base) + len(path.after)) / 3
-        found = [
-            path.search(start, _SAMPLED_DEPTH) for start in starts[:: len(starts) // _SAMPLED_SEARCHES + 1]
-        ]
+        found = [path.search(start, _SAMPLED_DEPTH) for start in starts]
         mean = sum(len(ends) if visited < _SAMPLED_DEPTH else most for ends, visited in found) / len(found)
         return self.distinct((key,)) * max(1, mean)
 

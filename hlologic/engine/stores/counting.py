@@ -10,13 +10,16 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Sequence
 from itertools import chain, compress, count
 from operator import itemgetter, not_
+from struct import pack
 
-from hlologic.engine.bits import from_positions, union
+from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
 from hlologic.engine.stores.edges import Edges, Path
 
 _FEW_BITS = 6
 _NO_BIT = -1
+_BINARY_DIGITS = [(b"0" * 2**k + b"1" * 2**k) * (128 >> k) for k in range(8)]
+"""For each `k`, a table from a byte to its bit `k`, as text."""
 
 
 def count_in_forest(path: Path, width: int) -> int | None:
@@ -52,7 +55,7 @@ class _Weights:
     def __init__(self) -> None:
         self.of_bits: list[int] = []
         self._planes: list[int] = []
-        """Plane `k` has the bits whose weight, less one, has bit `k`."""
+        """Plane `k` has the bits whose weight has bit `k`."""
         self._planed = 0
 
     def total(self, row: int) -> int:
@@ -64,13 +67,15 @@ class _Weights:
                 return total
         if row.bit_length() > self._planed:
             self._extend_planes()
-        return total + row.bit_count() + sum((row & p).bit_count() << k for k, p in enumerate(self._planes))
+        return total + sum((row & plane).bit_count() << k for k, plane in enumerate(self._planes))
 
     def _extend_planes(self) -> None:
-        new = [weight - 1 for weight in self.of_bits[self._planed :]]
-        self._planes += [0] * (max(new).bit_length() - len(self._planes))
-        for k in range(max(new).bit_length()):
-            self._planes[k] |= from_positions([n for n, w in enumerate(new) if w >> k & 1]) << self._planed
+        new = self.of_bits[self._planed :]
+        octets, depth = pack(f"<{len(new)}Q", *new), max(new).bit_length()
+        self._planes += [0] * (depth - len(self._planes))
+        for k in range(depth):
+            digits = octets[k // 8 :: 8].translate(_BINARY_DIGITS[k % 8])
+            self._planes[k] |= int(digits[::-1], 2) << self._planed
         self._planed = len(self.of_bits)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count, repeat
-from operator import eq
+from operator import add, eq
 from typing import NamedTuple
 
 from hlologic.engine.bits import union
@@ -77,7 +77,7 @@ class Edges:
 
     @cached_property
     def width(self) -> int | None:
-        """One more than the highest node, or None unless all are natural numbers."""
+        """A number above all the nodes, or None unless they are natural numbers."""
         if self._lists is not None:
             return len(self._lists)
         if not self or self.identity_width:
@@ -138,6 +138,14 @@ class Edges:
         """Read it with `get`."""
         return grouped(self.sources, self.targets) if self._lists is None else dict(enumerate(self._lists))
 
+    def _targets_of(self, node: int, otherwise: Sequence[int]) -> Sequence[int]:
+        assert self._lists is not None
+        return self._lists[node] if node < len(self._lists) else otherwise
+
+    def some_sources(self, most: int) -> Sequence[int]:
+        nodes = self.sources if self._lists is None else range(len(self._lists))
+        return nodes[:: len(nodes) // most + 1]
+
     def lists(self, width: int) -> Iterable[Sequence[int]]:
         """The targets of each node in turn."""
         if self._lists is not None and len(self._lists) == width:
@@ -147,7 +155,7 @@ class Edges:
     def search(self, starts: Iterable[int], most: int | None = None) -> set[int]:
         seen = set(starts)
         if self:
-            get, stack = self.successors.get, list(seen)
+            get, stack = self.successors.get if self._lists is None else self._targets_of, list(seen)
             while stack and (most is None or len(seen) < most):
                 for target in get(stack.pop(), ()):
                     if target not in seen:
@@ -247,15 +255,12 @@ class _Joined(Edges):
 
     def lists(self, width: int) -> Iterable[Sequence[int]]:
         first, *others = self.parts
-        lists = list(first.lists(width))
-        crowded: dict[int, list[int]] = {}
-        for source, target in chain(*others):
-            if len(lists[source]) < 8:
-                lists[source] = (*lists[source], target)
-            elif source in crowded:
-                crowded[source].append(target)
-            else:
-                lists[source] = crowded[source] = [*lists[source], target]
+        lists: Iterable[tuple[int, ...]] = map(tuple, first.lists(width))
+        for part in others:
+            more: dict[int, tuple[int, ...]] = dict(zip(part.sources, zip(part.targets), strict=True))
+            if len(more) < len(part):
+                more = dict(zip(part.successors, map(tuple, part.successors.values()), strict=True))
+            lists = map(add, lists, map(more.get, range(width), repeat(())))
         return lists
 
     @cached_property
@@ -276,7 +281,9 @@ class Path(NamedTuple):
     def lone_steps(self, width: int) -> Edges | None:
         """The steps, if they fall and the pairs are their closure: reflexive, unless they are the base too."""
         steps = self.before or self.after
-        is_lone = not (self.before and self.after) and (steps is self.base or self.base.identity_width == width)
+        is_lone = not (self.before and self.after) and (
+            steps is self.base or self.base.identity_width == width
+        )
         return steps if is_lone and steps.falls_strictly else None
 
     def search(self, start: int, most: int | None = None) -> tuple[set[int], int]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 
 from hlologic.datalog.values import FactColumns, FactSource, Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
 from hlologic.engine.stores.edges import Edges
 from hlologic.engine.stores.indexing import grouped
-from hlologic.engine.stores.sampling import sampled_places
+from hlologic.engine.stores.list_facts import ListFacts
 from hlologic.engine.stores.table import ColumnTable, Table
 
 _SMALL = 1000
 """Up to this size, exact statistics are worth reading everything."""
 _LOOKUP_COST = 5
-_ITEMS_SAMPLED = 8
 _MOST_SCANS = 4
 _EXTRACTION_COST = 3
 
@@ -25,7 +23,11 @@ _EXTRACTION_COST = 3
 def fact_store(arity: int, source: FactSource) -> Store:
     if not source.size:
         return Table(arity, ())
-    return ColumnFacts(arity, source.size, source.columns) if source.columns else LazyFacts(arity, source)
+    if source.columns is None:
+        return LazyFacts(arity, source)
+    if source.columns.lists is None:
+        return ColumnFacts(arity, source.size, source.columns)
+    return ListFacts(source.size, source.columns.column, source.columns.lists)
 
 
 class ColumnFacts(ColumnTable):
@@ -39,75 +41,13 @@ class ColumnFacts(ColumnTable):
             self._finders[0,] = Finder("numbered", (0,), size, self.column)
             self.note_unique((0,))
             self.bounds[0] = size
-        elif source.lists is not None:
-            self.note_unique((0, 1))
-            self.bounds[0] = self.bounds[2] = len(source.lists)
-
-    def _is_listed_by(self, key: Columns) -> bool:
-        return self._source.lists is not None and key in ((0,), (0, 1), (0, 1, 2))
-
-    def membership(self) -> Callable[[Row], object]:
-        if self._source.lists is None:
-            return super().membership()
-        rows = self.index((0, 1))
-        return lambda row: row in rows(row[:2], ())
-
-    def lists(self) -> Sequence[Sequence[Value]] | None:
-        return self._source.lists
-
-    def has_index(self, key: Columns) -> bool:
-        return self._is_listed_by(key) or super().has_index(key)
 
     def finder(self, key: Columns, listing: bool) -> Finder | None:
-        if self._is_listed_by(key):
-            return Finder("lists", key[:2], self._source.lists, self.column)
         if self._source.numbered and 0 in key and self._can_compare(key[1:]):
             return self._finders[0,]
         return super().finder(key, listing)
 
-    def index(self, key: Columns) -> Getter:
-        lists = self._source.lists
-        if lists is None or key not in ((0,), (0, 1)):
-            return super().index(key)
-
-        def rows(n: int, default: object) -> list[Row]:
-            return [(n, *pair) for pair in enumerate(lists[n])] if 0 <= n < len(lists) else []
-
-        def row(pair: Key, default: object) -> list[Row]:
-            n, k = pair
-            return [(n, k, lists[n][k])] if 0 <= n < len(lists) and 0 <= k < len(lists[n]) else []
-
-        return rows if len(key) == 1 else row
-
-    def _count_distinct(self, columns: Columns) -> float:
-        if self._source.lists is None or columns == (2,):
-            return super()._count_distinct(columns)
-        if columns == (0,):
-            some = self._some_lists
-            return max(1, len(self._source.lists) * sum(map(bool, some)) / len(some))
-        if columns == (1,):
-            return max(1, len(self) / self.distinct((0,)))  # As if all were as common as the first.
-        return len(self) if columns[0] == 0 else self.distinct((2,))
-
-    @cached_property
-    def _some_lists(self) -> list[Sequence[Value]]:
-        lists = self._source.lists or ()
-        return list(map(lists.__getitem__, sampled_places(len(lists))))
-
-    def _sample(self, columns: Columns) -> Iterable[Key]:
-        if self._source.lists is None:
-            return super()._sample(columns)
-        return chain.from_iterable(items[:_ITEMS_SAMPLED] for items in self._some_lists)
-
-    def extent(self, column: int) -> int | None:
-        return self.bounds.get(column) or super().extent(column)
-
-    def common_values(self, column: int) -> Mapping[Value, float]:
-        return {} if column < 2 and self._source.lists else super().common_values(column)
-
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
-        if self._source.lists and constants.keys() == {1}:
-            return self, ()  # A subscript finds that.
         if len(constants) == 1 and self._is_absent(*next(iter(constants.items()))):
             return Table(self.arity, ()), constants
         return super().restricted(constants)
@@ -121,8 +61,6 @@ class ColumnFacts(ColumnTable):
         return True
 
     def _make_edges(self, columns: Columns) -> Edges:
-        if self._source.lists is not None and columns == (0, 2):
-            return Edges(len(self), lambda: self.column(0), lambda: self.column(2), self._source.lists)
         if self._source.numbered and columns == (0, 0):
             return Edges.identity(len(self))
         return super()._make_edges(columns)

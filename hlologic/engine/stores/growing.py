@@ -134,7 +134,7 @@ class GrowingTable(ColumnTable):
         if not self.growing:
             return super().finder(key, listing)
         if not key:
-            return Finder("all", (), self.columns[0], self.column)
+            return Finder("growing", (), None, self.column)
         if len(key) < self.arity:
             self._asked[key] = None
         if set(key).issuperset(self.identity):
