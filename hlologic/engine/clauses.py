@@ -21,11 +21,13 @@ from hlologic.datalog.core import (
     Var,
     Wildcard,
 )
+from hlologic.datalog.functors import BUILT_IN
 from hlologic.datalog.terms import has_wildcard
 from hlologic.source import Span
 
 COUNTING = ("count", "sum", "mean")
 """The aggregates for which it matters how many times the body matches."""
+_LARGEST_FOLDED_POWER = 128
 
 
 class Fields(NamedTuple):
@@ -59,15 +61,17 @@ class Clause(NamedTuple):
     rule: core.Rule | None = None
 
 
-def term_variables(*terms: Term | None) -> Iterator[str]:
+def term_variables(*terms: Term | None) -> list[str]:
+    names = []
     for term in terms:
-        if isinstance(term, Var):
-            yield term.name
-        elif isinstance(term, Call | Pack):
-            yield from term_variables(*term.args)
+        if type(term) is Var:
+            names.append(term.name)
+        elif type(term) is Call or type(term) is Pack:
+            names += term_variables(*term.args)
+    return names
 
 
-def variables(literal: Literal) -> Iterator[str]:
+def variables(literal: Literal) -> list[str]:
     """Each occurrence of a variable that the enclosing body can see."""
     if isinstance(literal, Atom):
         return term_variables(*literal.args)
@@ -79,7 +83,7 @@ def variables(literal: Literal) -> Iterator[str]:
         return term_variables(literal.result, literal.call)
     if isinstance(literal, Fields):
         return term_variables(literal.whole, *literal.args)
-    return term_variables(literal.result, *map(Var, literal.outer))
+    return [*term_variables(literal.result), *literal.outer]
 
 
 def atoms(body: Iterable[Literal | core.Literal]) -> Iterator[Atom]:
@@ -201,7 +205,7 @@ def tidy(body: Sequence[Literal], needed: Iterable[str], counting: bool = False)
 
 def _sort_key(literal: Literal) -> tuple[str, str, list[str]]:
     atom = literal.atom if isinstance(literal, Negation) else literal
-    return type(literal).__name__, atom.relation if isinstance(atom, Atom) else "", list(variables(literal))
+    return type(literal).__name__, atom.relation if isinstance(atom, Atom) else "", variables(literal)
 
 
 def side_conditions(body: Sequence[Literal], needed: Iterable[str]) -> list[list[Literal]]:
@@ -214,6 +218,16 @@ def side_conditions(body: Sequence[Literal], needed: Iterable[str]) -> list[list
         parts.append([literal for literal in rest if joined.intersection(variables(literal))])
         rest = [literal for literal in rest if not joined.intersection(variables(literal))]
     return parts
+
+
+def _small_integer(call: Call) -> int | None:
+    """The value of integer arithmetic on constants, such as `2 ^ 70`, unless that fails or could pass a limit."""
+    values = [arg.value for arg in call.args if isinstance(arg, Const) and type(arg.value) is int]
+    if call.functor not in ("+", "-", "neg", "^") or len(values) < len(call.args):
+        return None
+    if call.functor == "^" and not all(0 <= value <= _LARGEST_FOLDED_POWER for value in values):
+        return None
+    return int(BUILT_IN[call.functor].function(*values))
 
 
 class _Flattener:
@@ -242,6 +256,8 @@ class _Flattener:
             return term
         call = Call(term.functor, tuple(map(self._expression, term.args)))
         functor = self._functors.get(term.functor)
+        if (value := _small_integer(call)) is not None:
+            return Const(value)
         if functor is None or not (functor.partial or functor.volatile):
             return call
         result = self._fresh()

@@ -116,8 +116,12 @@ class Code:
     def finish(self, parameters: Iterable[str]) -> Callable[[], Function]:
         """Compile. Each call of the result binds the function to the provided values as they are then."""
         providers = self._providers
-        head = f"def make({', '.join(f'p{n}' for n in range(len(providers)))}):"
-        lines = [head, f" {TICKS} = 16", *self._helpers, f" def run({', '.join(parameters)}):"]
-        lines += [f"  nonlocal {TICKS}", *self._lines, " return run"]
+        names = [f"p{n}" for n in range(len(providers))]
+        taken = [
+            *parameters,
+            *(f"{name}={name}" for name in names),
+        ]  # A local is quicker to read than a cell.
+        lines = [f"def make({', '.join(names)}):", f" {TICKS} = 16", *self._helpers]
+        lines += [f" def run({', '.join(taken)}):", f"  nonlocal {TICKS}", *self._lines, " return run"]
         make = _compiled("\n".join(lines))
         return lambda: make(*[provide() for provide in providers])

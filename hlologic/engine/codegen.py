@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from hlologic.datalog.core import Call, Compare, Functor, Generate, Term, Var, Wildcard
 from hlologic.datalog.values import record
-from hlologic.engine import bits, runtime
+from hlologic.engine import bits, grouping, runtime
 from hlologic.engine.clauses import Fields, functors_used
 from hlologic.engine.code import Code, key_text, tuple_text
 from hlologic.engine.limits import Budget
@@ -216,7 +216,11 @@ class Writer(Reader):
         code, fold = self.code, step.fold
         result = code.local()
         self.read_all()
-        if step.repeated:
+        if scan := grouping.whole_scan(step):
+            get = code.provided(lambda: grouping.results(step, scan).get)
+            default = ", 0" * (fold.op == "count")
+            code.line(f"{result} = {get}({self.key(scan.atom.args, scan.key)}{default})")
+        elif step.repeated:
             known, key = code.provided(dict), key_text(list(map(self.value, fold.outer)))
             with self.scope():
                 code.open(f"if ({result} := {known}.get({key}, {known})) is {known}")

@@ -101,7 +101,10 @@ class _Collector:
                 return found
             numbered = ColumnTable(arity + 1, size, [*columns, range(size)].__getitem__)
             numbered.bounds = self.bounds
-            later = Projection([Part(numbered, tuple(range(arity)), name)])
+            different = (places for plan, places in self._fired(plans) if tell_apart(plan, plan.outputs))
+            later = Projection(
+                [Part(numbered, tuple(range(arity)), name)], max(different, key=len, default=range(0))
+            )
             if arity > 1 and self._context.budget.has_room_for(8 * size) and later.unfolded:
                 return later
         self._move_to_rows()
@@ -110,15 +113,16 @@ class _Collector:
             return ColumnTable(1, len(rows), [aged(rows)].__getitem__)
         return Table(arity, rows)
 
+    def _fired(self, plans: Sequence[Plan]) -> list[tuple[Plan, range]]:
+        """The plans that gave rows, with the places of those."""
+        spans = map(range, [0, *self._ends], self._ends)
+        return [(plan, places) for plan, places in zip(plans, spans, strict=True) if places]
+
     def _unique_key(self, plans: Sequence[Plan]) -> Columns | None:
         """Columns that tell all the rows apart, if that is cheaper to find than to remove the repeats."""
         whole = range(len(self._columns))
-        fired = [
-            plan
-            for plan, start, stop in zip(plans, [0, *self._ends], self._ends, strict=False)
-            if stop > start
-        ]
-        if len(fired) == 1 and tell_apart(plan := fired[0], plan.outputs):
+        fired = self._fired(plans)
+        if len(fired) == 1 and tell_apart(plan := fired[0][0], plan.outputs):
             return next(((n,) for n in whole if tell_apart(plan, [plan.outputs[n]])), tuple(whole))
         unique = unique_column(self._columns) if len(whole) > 1 else None
         return None if unique is None else (unique,)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from operator import sub
 from time import perf_counter
 
 from hlologic.datalog.core import Atom, Var
@@ -63,7 +62,7 @@ class _Cycle:
         self._stages = sorted(stages, reverse=any(d.relation.order_falls for d in stratum.values()))
         self._horizons = dict.fromkeys(stratum, horizon_for(0))
         self._loop = StageLoop(context, self._tables, passing, self._rules, len(self._stages), self._time)
-        self._spent = self._loop.gained[:]
+        self._meters = [context.journal.meter(rule.clause) for rule in self._rules]
         self._timing: tuple[StagedRule | None, float] = (None, 0.0)
 
     def run(self, starts: Mapping[str, Sequence[Store]]) -> Mapping[str, Store]:
@@ -86,22 +85,22 @@ class _Cycle:
             done += len(some) if unfinished is None else some.index(unfinished)
             self._spend()
         timed = sum(rule.timed_seconds for rule in self._rules) or 1
-        for rule, gained in zip(self._rules, self._loop.gained, strict=True):
-            meter = self._context.journal.meter(rule.clause)
+        for rule, meter in zip(self._rules, self._meters, strict=True):
             meter.seconds += seconds * rule.timed_seconds / timed
-            meter.rows += gained
         for table in self._tables.values():
             table.finish()
         return {name: table for name, table in self._tables.items() if name not in self._passing}
 
     def _spend(self) -> None:
-        budget, new = self._context.budget, list(map(sub, self._loop.gained, self._spent))
-        if any(new):
-            self._spent, running = self._loop.gained[:], budget.blamed
-            budget.blamed = self._rules[new.index(max(new))].blame
-            budget.spend(sum(new))
-            budget.check()
-            budget.blamed = running
+        budget, gained = self._context.budget, self._loop.gained
+        running, total = budget.blamed, sum(gained)
+        budget.blamed = self._rules[gained.index(max(gained))].blame if total else running
+        for meter, rows in zip(self._meters, gained, strict=True):
+            meter.rows += rows
+        gained[:] = [0] * len(gained)
+        budget.spend(total)
+        budget.check()
+        budget.blamed = running
 
     def _time(self, rule: StagedRule | None) -> None:
         (last, since), now = self._timing, perf_counter()

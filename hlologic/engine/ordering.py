@@ -290,7 +290,7 @@ class Ordering:
         distinct = False
         if access.has_wildcard or left is not None:
             fewer = access.fanout(key, self._origins, out)
-            distinct = self._problem.counting or left is not None or 2 * fewer <= fanout
+            distinct = self._problem.counting or left is not None or 2 * max(fewer, 0.75) <= fanout
             if any(store.native_codec(column) for column in range(store.arity) if column not in key + out):
                 distinct, visited = True, fewer
             fanout = fewer if distinct else fanout

@@ -157,14 +157,14 @@ class Reader:
             if finder.kind == "numbered":
                 self.bounds[place] = min(finder.index, self.bounds.get(place, finder.index))
         elif finder.kind == "chained":
-            following = code.assigned(f"{code.constant(finder.index.first)}.get({self.key(args, finder.by)})")
+            following = code.assigned(f"{code.constant(finder.index.first.get)}({self.key(args, finder.by)})")
             self.loop(f"while {following} is not None", step.fanout)
             place = code.assigned(following)
             code.line(f"{following} = {code.constant(finder.index.following)}[{place}]")
         else:
             place = code.local()
             if finder.kind == "many":
-                places = f"{code.constant(finder.index)}.get({self.key(args, finder.by)}, ())"
+                places = f"{code.constant(finder.index.get)}({self.key(args, finder.by)}, ())"
             else:
                 places = f"range(len({code.constant(finder.column(0))}))"
             self.loop(f"for {place} in {places}", step.fanout)
@@ -181,7 +181,7 @@ class Reader:
         if finder.kind == "numbered":
             return self._within(key, finder.index), key
         place = self.code.local()
-        return [f"({place} := {self.code.constant(finder.index)}.get({key})) is not None"], place
+        return [f"({place} := {self.code.constant(finder.index.get)}({key})) is not None"], place
 
     def _scan_list(self, step: Scan, finder: Finder) -> None:
         args, code = step.atom.args, self.code
@@ -207,7 +207,13 @@ class Reader:
             code.open(f"if 0 <= {number} < len({items})")
             self.bind([(args[2], f"{items}[{number}]")])
         elif 1 in step.out:
-            self.each(_wanted(step)[1:], f"enumerate({items})", length=step.fanout)
+            number, item = (
+                code.assigned("-1"),
+                code.local(),
+            )  # Most lists are too short to pay for `enumerate`.
+            self.loop(f"for {item} in {items}", step.fanout)
+            code.line(f"{number} += 1")
+            self.bind(list(zip(_wanted(step)[1:], (number, item), strict=True)))
         else:
             self.each([args[2]], items, bare=True, length=step.fanout)
 
@@ -224,8 +230,13 @@ class Reader:
             f"{code.constant(BISECTORS[mask.op])}({values}, {self.term(mask.bound)})" if mask else otherwise
             for mask, otherwise in ((span.lower, "0"), (span.upper, f"len({values})"))
         )
-        numbers = f"range({stop} - 1, {start} - 1, -1)" if span.descending else f"range({start}, {stop})"
-        self.loop(f"for {number} in {numbers}")
+        if (
+            span.descending
+        ):  # Only a search for the greatest does so. It mostly ends sooner than a range is made.
+            code.line(f"{number} = {stop}")
+            self.loop(f"while ({number} := {number} - 1) >= {code.assigned(start) if span.lower else 0}")
+        else:
+            self.loop(f"for {number} in range({start}, {stop})")
         cells = {span.column: f"{values}[{number}]"}
         for column in set(step.out) - {span.column}:
             item = f"{items}[{number}]"

@@ -84,7 +84,7 @@ def range_over(scan: Scan, column: int, tests: Iterable[object], bound: set[str]
 def _is_row_variable(name: str, body: Sequence[Literal]) -> bool:
     generated = False
     for literal in body:
-        uses = list(variables(literal)).count(name)
+        uses = variables(literal).count(name)
         if not uses:
             continue
         if uses > 1 or not (

@@ -53,12 +53,13 @@ class StageLoop:
         self._context, self._tables, self._passing = context, tables, passing
         self._rules, self._stage_count, self._time = rules, stage_count, time
         self.gained = [0] * len(rules)
-        """How many rows each rule has added."""
+        """How many rows each rule has added since the caller last set this to zeros."""
 
     def compile(self, watch: Callable[[], None]) -> Callable[[Sequence[Value], bool], Value | None]:
         """The function takes some stages, and whether to call `time` before each rule of the first.
 
-        It returns the stage at which it met a misfit, which must then run again.
+        It returns the stage at which it met a misfit, which must then run again. It has no tick between stages,
+        so the caller gives it few at a time.
         """
 
         def needed_first(name: str) -> Iterable[str]:
@@ -68,7 +69,6 @@ class StageLoop:
         code = writer.code
         stage = writer.declare(STAGE.name)
         code.open(f"for {stage} in stages")
-        writer.tick()
         beginning = code.mark()
         blocks = [block for names in components(self._tables, needed_first) for block in self._layer(names)]
         for guard, guarded in groupby(blocks, lambda block: block.guard):

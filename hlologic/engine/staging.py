@@ -76,7 +76,7 @@ def stages_of(context: Context, stratum: Stratum, clause: Clause, variable: str)
 
 
 def holds_at_every_stage(context: Context, literal: Literal, variable: str, stages: set[Value]) -> bool:
-    if not isinstance(literal, Atom) or list(variables(literal)) != [variable]:
+    if not isinstance(literal, Atom) or variables(literal) != [variable]:
         return False
     values = _values(context, literal, variable)
     return values is not None and len(values) >= len(stages) and not stages.difference(values)
@@ -85,9 +85,7 @@ def holds_at_every_stage(context: Context, literal: Literal, variable: str, stag
 def guard_of(context: Context, stratum: Stratum, body: Sequence[Literal], variable: str) -> Atom | None:
     """The smallest atom that only tests the stage."""
     tests = [
-        x
-        for x in body
-        if isinstance(x, Atom) and x.relation not in stratum and list(variables(x)) == [variable]
+        x for x in body if isinstance(x, Atom) and x.relation not in stratum and variables(x) == [variable]
     ]
     return min(tests, key=lambda atom: context.store(atom.relation).size(), default=None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from operator import itemgetter
@@ -60,7 +60,7 @@ class Finder(NamedTuple):
         return self.kind in ("numbered", "one")
 
 
-class Store(ABC):
+class Store:  # Not an ABC, which would make the planner's many `isinstance` calls slow.
     """A set of rows. Costs are in units of one turn of a generated loop, about a tenth of a microsecond."""
 
     growing = False
@@ -171,7 +171,7 @@ class Store(ABC):
 
     @abstractmethod
     def values(self, column: int) -> Collection[Value] | None:
-        """Every value of a column, and maybe more; None if that is too dear."""
+        """Every value of a column, and maybe more, in no fixed order; None if that is too dear."""
 
     def extent(self, column: int) -> int | None:
         """One more than the largest value, if each value of the column can be its own bit position."""

@@ -14,8 +14,8 @@ from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.base import Columns, Finder, Getter
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.counting import count_by_junctions, count_in_forest
-from hlologic.engine.stores.edges import Edges, Path
-from hlologic.engine.stores.sweeps import Sweeps
+from hlologic.engine.stores.edges import Edges, Path, farthest_in
+from hlologic.engine.stores.sweeps import all_rows
 
 _AFFORDABLE_BITS = 1 << 32
 """All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
@@ -71,14 +71,8 @@ class Closure(BitStore):
 
     @cached_property
     def _farthest(self) -> list[int]:
-        """For each position, the highest that an edge joins it to."""
         path = self._paths[self.column]
-        steps = max(path.before, path.after, key=len)
-        survey = Edges.of((), ()).surveyed(steps.survey, self._width)
-        for part in Edges.joined(path).parts:
-            if part not in steps.parts:
-                survey = part.surveyed(survey, self._width)
-        return survey.farthest
+        return farthest_in([max(path.after, path.before, key=len), *path], self._width)
 
     @cached_property
     def _bases(self) -> list[int]:
@@ -105,15 +99,10 @@ class Closure(BitStore):
         """Every row over a column, each starting at its block."""
         rows = self._rows[column]
         if rows is None:
-            rows = self._rows[column] = self._sweeps().rows(self._paths[column])
-            if (
-                self._width > _BLOCKS_FROM
-            ):  # Below that, measuring the memory would take a good part of the time.
+            rows = self._rows[column] = all_rows(self._paths[column], self._bases, lambda: self._farthest)
+            if self._width > _BLOCKS_FROM:  # Else measuring the memory would take a good part of the time.
                 self._budget.check()
         return rows
-
-    def _sweeps(self) -> Sweeps:
-        return Sweeps(self._bases, lambda: self._farthest)
 
     def _getter(self, column: int) -> Getter:
         known, path, work = self.codec.known, self._paths[column], self._width + sum(map(len, self._paths[0]))

@@ -14,9 +14,10 @@ from struct import pack
 
 from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
-from hlologic.engine.stores.edges import Edges, Path
+from hlologic.engine.stores.edges import Edges, Path, farthest_in
 
-_FEW_BITS = 6
+_FIRST_BITS = (None,) * 6
+"""So many are weighed one at a time, which is mostly all."""
 _NO_BIT = -1
 _BINARY_DIGITS = [(b"0" * 2**k + b"1" * 2**k) * (128 >> k) for k in range(8)]
 """For each `k`, a table from a byte to its bit `k`, as text."""
@@ -60,7 +61,7 @@ class _Weights:
 
     def total(self, row: int) -> int:
         total, weights = 0, self.of_bits
-        for _ in range(_FEW_BITS):
+        for _ in _FIRST_BITS:
             top = row.bit_length() - 1
             total += weights[top]
             if not (row := row ^ 1 << top):
@@ -84,7 +85,7 @@ class _Junctions:
         width = len(bases)
         self._lists, self._bases = steps.lists(width), bases
         self._blocks: dict[int, _Weights] = defaultdict(_Weights)
-        self.last_use = steps.survey.farthest + list(range(len(steps.survey.farthest), width))
+        self.last_use = farthest_in([steps], width)
         """The width, for a node whose row is wanted after the sweep."""
         self.rows = [0] * width
         """The junctions that each node reaches."""
@@ -131,7 +132,7 @@ class _Junctions:
                     if (other := row | other) != row:
                         held += blocks[bases[node]].total(other ^ row)
                         row = other
-            if last_use[node] > node:
+            if last_use[node]:
                 rows[node], helds[node], alones[node] = row, held, alone
             total += held + alone
             if node in to_note:
@@ -142,7 +143,7 @@ class _Junctions:
         """For each node, the bit that stands for it, if any."""
         bits, width = self.bits[:], len(self.bits)
         for node, user in zip(reversed(range(width)), reversed(self.last_use), strict=True):
-            if bits[node] == _NO_BIT:
+            if user and bits[node] == _NO_BIT:
                 bits[node] = bits[user]
         return bits
 

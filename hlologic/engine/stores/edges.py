@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count, repeat
-from operator import add, eq
+from operator import add, eq, gt, lt
 from typing import NamedTuple
 
 from hlologic.engine.bits import union
@@ -14,14 +14,6 @@ from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.indexing import grouped
 
 Ends = Callable[[], Sequence[int]]
-
-
-class Survey(NamedTuple):
-    farthest: list[int]
-    """For each node, the highest that an edge joins it to."""
-    falling: int
-    """How many edges have the higher number at their source."""
-    rising: int
 
 
 class Edges:
@@ -88,36 +80,35 @@ class Edges:
         return max(map(max, listed)) + 1
 
     @cached_property
-    def survey(self) -> Survey:
-        return self.surveyed(Survey([], 0, 0), self.width or 0)
-
-    def surveyed(self, others: Survey, width: int) -> Survey:
-        farthest, level, rising = aged(chain(others.farthest, range(len(others.farthest), width))), 0, 0
-        if self.is_diagonal:
-            return others._replace(farthest=farthest)
-        if self._lists is not None and not others.farthest:
+    def farthest(self) -> list[int]:
+        """For each node, the highest above it that an edge joins it to, or else 0."""
+        farthest = aged(repeat(0, self.width or 0))
+        if self._lists is None:
+            self.stretch(farthest)
+        else:
             for source, targets in enumerate(self._lists):
                 for target in targets:
                     farthest[target] = source
-            return Survey(farthest, len(self), 0)
-        for source, target in self:
+        return farthest
+
+    def stretch(self, farthest: list[int]) -> None:
+        """Add these edges to what is known of others."""
+        for source, target in () if self.is_diagonal else self:
             if source > target:
                 if source > farthest[target]:
                     farthest[target] = source
-            elif source == target:
-                level += 1
-            else:
-                rising += 1
-                if target > farthest[source]:
-                    farthest[source] = target
-        return Survey(farthest, others.falling + len(self) - level - rising, others.rising + rising)
+            elif source < target > farthest[source]:
+                farthest[source] = target
 
-    @property
+    @cached_property
     def directions(self) -> tuple[int, int]:
-        """How many edges fall, and how many rise."""
+        """How many edges have the higher number at their source, and how many at their target."""
         if self._lists is not None or self.is_diagonal:
             return 0 if self.is_diagonal else len(self), 0
-        return self.survey[1:]
+        if all(map(gt, self.sources, self.targets)):
+            return len(self), 0
+        rising = sum(map(lt, self.sources, self.targets))
+        return 0 if rising == len(self) else sum(map(gt, self.sources, self.targets)), rising
 
     @property
     def falls(self) -> bool:
@@ -192,6 +183,16 @@ class Edges:
                     rows[node] = row
 
 
+def farthest_in(some: Sequence[Edges], width: int) -> list[int]:
+    """`farthest` for several graphs together. It builds on the first, so that should be the largest."""
+    farthest = aged(some[0].farthest)
+    farthest += repeat(0, width - len(farthest))
+    for part in Edges.joined(some).parts:
+        if part not in some[0].parts:
+            part.stretch(farthest)
+    return farthest
+
+
 def _unite_in_order(successors: Iterable[tuple[int, Sequence[int]]], rows: list[int]) -> None:
     for node, targets in successors:
         row = rows[node]
@@ -210,19 +211,18 @@ class _Reversed(Edges):
     def width(self) -> int | None:
         return self.reversed.width
 
-    @property
+    @cached_property
     def directions(self) -> tuple[int, int]:
         falling, rising = self.reversed.directions
         return rising, falling
 
     @cached_property
-    def survey(self) -> Survey:
-        farthest, falling, rising = self.reversed.survey
-        return Survey(farthest, rising, falling)
+    def farthest(self) -> list[int]:
+        return self.reversed.farthest
 
 
 class _Joined(Edges):
-    """Builds on what is known of its first part, which is the largest."""
+    """Its largest part comes first."""
 
     def __init__(self, parts: Sequence[Edges]) -> None:
         super().__init__(
@@ -244,14 +244,16 @@ class _Joined(Edges):
         return None if None in widths else max(filter(None, widths))
 
     @cached_property
-    def survey(self) -> Survey:
-        if "survey" in vars(self.reversed):
-            farthest, falling, rising = self.reversed.survey
-            return Survey(farthest, rising, falling)
-        survey = self.parts[0].survey
-        for part in self.parts[1:]:
-            survey = part.surveyed(survey, self.width or 0)
-        return survey
+    def directions(self) -> tuple[int, int]:
+        return sum(part.directions[0] for part in self.parts), sum(part.directions[1] for part in self.parts)
+
+    @cached_property
+    def farthest(self) -> list[int]:
+        return (
+            self.reversed.farthest
+            if "farthest" in vars(self.reversed)
+            else farthest_in(self.parts, self.width or 0)
+        )
 
     def lists(self, width: int) -> Iterable[Sequence[int]]:
         first, *others = self.parts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -39,9 +39,11 @@ def leaves(parts: Iterable[Part]) -> list[Part]:
 
 
 class Projection(ColumnTable):
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[Part], different: range = range(0)) -> None:
+        """`different` are some places, counting repeats, at which no two rows are equal."""
         super().__init__(len(parts[0].columns), 0, lambda column: self._without_repeats[column])
         self.parts = parts
+        self._different = different
 
     @cached_property
     def _with_repeats(self) -> Sequence[Sequence[Value]]:
@@ -67,8 +69,15 @@ class Projection(ColumnTable):
             return len(store)
         if self.arity == 1:
             return len(self._without_repeats[0])
+        columns, start, stop = self._with_repeats, self._different.start, self._different.stop
         with collector_paused():
-            return len(set(keys_in(self._with_repeats)))
+            if 2 * (stop - start) <= len(columns[0]):
+                return len(set(keys_in(columns)))
+            others = set(keys_in([[*column[:start], *column[stop:]] for column in columns]))
+            may_repeat = map(set(map(itemgetter(0), others)).__contains__, columns[0][start:stop])
+            places = list(compress(self._different, may_repeat))
+            others.difference_update(keys_in([map(column.__getitem__, places) for column in columns]))
+            return stop - start + len(others)
 
     def __len__(self) -> int:
         return self._length

@@ -174,7 +174,7 @@ class Table(Store):
     def _key_set(self, key: Columns) -> Collection[Key]:
         if key not in self._keys:
             is_whole = 1 < len(key) == self.arity and "rows" in self.__dict__
-            self._keys[key] = self._as_set() if is_whole else dict.fromkeys(self._keys_in_order(key))
+            self._keys[key] = self._as_set() if is_whole else set(self._keys_in_order(key))
         return self._keys[key]
 
     def places(self, key: Columns) -> Callable[[Key], Sequence[int]]:
