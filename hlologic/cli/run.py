@@ -7,7 +7,6 @@ NAME.csv in the output folder. No HLO and no library are in scope.
 from __future__ import annotations
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -51,13 +50,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    collecting = gc.isenabled()
-    gc.disable()  # Rows hold no cycles, and there may be millions for the collector to walk.
-    try:
+    from hlologic.engine.limits import collector_paused
+
+    with collector_paused():
         _run(args)
-    finally:
-        if collecting:
-            gc.enable()
     return 0
 
 

@@ -168,6 +168,10 @@ def flatten(head: Atom, body: Sequence[core.Literal], span: Span, functors: Mapp
     return Clause(head.relation, tuple(names), tidy(flat, names, counting=volatile), span)
 
 
+def _none(body: Iterable[Literal], outer: Iterable[str]) -> Fold:
+    return Fold(None, "none", None, tuple(body), tuple(dict.fromkeys(outer)))
+
+
 def _with_zero_counts_as_tests(body: list[Literal], needed: Sequence[str]) -> list[Literal]:
     """`0 = count : { ... }` can stop at the first match, and need not tell matches apart."""
     for fold in body:
@@ -175,7 +179,7 @@ def _with_zero_counts_as_tests(body: list[Literal], needed: Sequence[str]) -> li
             uses = [x for x in body if x is not fold and fold.result.name in variables(x)]
             zero = ("=", fold.result, Const(0)), ("=", Const(0), fold.result)
             if len(uses) == 1 and uses[0][:3] in zero and fold.result.name not in fold.outer:
-                none = Fold(None, "none", None, tidy(fold.body, fold.outer), fold.outer)
+                none = _none(tidy(fold.body, fold.outer), fold.outer)
                 body = [none if x is fold else x for x in body if x is not uses[0]]
     return body
 
@@ -312,9 +316,7 @@ class _Flattener:
     def _add_none(self, literal: Atom | Compare) -> None:
         inner = _Flattener(self._functors, self._serials)
         inner.add_all([literal])
-        self.body.append(
-            Fold(None, "none", None, tuple(inner.body), tuple(dict.fromkeys(variables(literal))))
-        )
+        self.body.append(_none(inner.body, variables(literal)))
 
     def _add_aggregate(self, aggregate: core.Aggregate) -> None:
         inner = _Flattener(self._functors, self._serials)

@@ -37,10 +37,14 @@ def evaluate_flat(context: Context, arity: int, clauses: Sequence[Clause]) -> St
         return copies[0][1].store
     others = [clause for clause in clauses if all(clause is not copy for copy, _ in copies)]
     parts = leaves(part for _, part in copies)
-    if not _can_put_off(context, parts, others) or not isinstance(
-        rest := _evaluate(context, arity, others), Table
-    ):
+    if not _can_put_off(context, parts, others):
         return _evaluate(context, arity, clauses)
+    rest = _evaluate(context, arity, others)
+    if isinstance(rest, BitTable):
+        fill(context, rest, [clause for clause, _ in copies])
+        return rest
+    if not isinstance(rest, Table):
+        return _evaluate(context, arity, clauses)  # A view has derived nothing so far.
     for clause, part in copies:
         context.journal.note(
             clause.relation, clause.span, f"columns of `{part.name}`, copied if they are read"

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from itertools import islice
 from operator import gt, le, lt
 
-from hlologic.datalog.core import Var
 from hlologic.datalog.values import Value
 from hlologic.engine.plan import Aggregate, Scan
 from hlologic.engine.stores import table
 from hlologic.engine.stores.base import Key
+from hlologic.engine.stores.facts import LazyFacts
 from hlologic.engine.stores.indexing import keys_in
 from hlologic.engine.stores.table import Table
 
@@ -25,7 +25,7 @@ def whole_scan(step: Aggregate) -> Scan | None:
     if others or not isinstance(scan, Scan) or step.fold.op not in ("count", "min", "max"):
         return None
     store, found = scan.store, [scan.atom.args[column] for column in scan.out]
-    if not isinstance(store, Table) or store.growing or not scan.key or scan.range:
+    if not isinstance(store, Table | LazyFacts) or store.growing or not scan.key or scan.range:
         return None
     if len(set(found)) < len(found) or (step.fold.op == "count" and scan.distinct):
         return None
@@ -39,7 +39,7 @@ def results(step: Aggregate, scan: Scan) -> Mapping[Key, Value]:
     keys = scan.store.listed(scan.key)
     if step.fold.op == "count":
         return Counter(keys_in(keys))
-    assert isinstance(step.fold.target, Var)
+    assert step.fold.target
     (values,) = scan.store.listed((scan.atom.args.index(step.fold.target),))
     if all(map(le, values, islice(values, 1, None))):  # The last for each key stays.
         if step.fold.op == "max":

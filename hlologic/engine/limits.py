@@ -40,7 +40,7 @@ class _FellBehindError(BaseException):
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For many short-lived tuples outside a question."""
+    """Rows hold no cycles, and there may be millions for the collector to walk again and again."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
@@ -83,7 +83,7 @@ class Budget:
             self._started = self._memory_checked = time.monotonic()
             self._memory_at_start = None
             self._collecting = gc.isenabled()
-            gc.disable()  # Rows hold no cycles, and the collector would walk all of them again and again.
+            gc.disable()  # For the same reason as in `collector_paused`.
         self._depth += 1
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -20,8 +20,8 @@ _INTEGRAL = ("pred", "signed", "unsigned")
 
 def check(shape: Shape, text: str) -> None:
     """Raise `Fault` unless `text` can be the value of a constant of this shape."""
-    if shape.element_type == "s32" and not shape.dimensions and len(text) < 10 and _DIGITS.fullmatch(text):
-        return  # the commonest constant by far
+    if _is_small_index(shape, text):
+        return
     elements = _elements(text)
     distinct = dict.fromkeys(elements)
     for element in distinct:
@@ -42,12 +42,24 @@ def check(shape: Shape, text: str) -> None:
 
 def integer_values(shape: Shape, text: str) -> list[int]:
     """The elements of an integer or pred array in row-major order. Empty for any other, or if left out."""
+    if _is_small_index(shape, text):
+        return [int(text)]
     if shape.element_type not in ELEMENT_TYPES or ELEMENT_TYPES[shape.element_type].kind not in _INTEGRAL:
         return []
     elements = _elements(text)
     if "..." in elements or len(elements) != shape.element_count:
         return []
     return [_integer_value(shape.element_type, element) for element in elements]
+
+
+def _is_small_index(shape: Shape, text: str) -> bool:
+    """The commonest constant by far."""
+    return (
+        shape.element_type == "s32"
+        and not shape.dimensions
+        and len(text) < 10
+        and bool(_DIGITS.fullmatch(text))
+    )
 
 
 def _elements(text: str) -> list[str]:

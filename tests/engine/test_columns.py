@@ -9,7 +9,7 @@ from hlologic.datalog.values import FactColumns, FactSource, NumberedLists
 from hlologic.engine import Engine, Limits
 from hlologic.engine.stores.projection import Projection
 from hlologic.engine.stores.table import ColumnTable
-from hlologic.errors import LimitError
+from hlologic.errors import LimitError, RuleError
 from tests.engine.building import Running, chain
 from tests.reference import naive
 
@@ -129,3 +129,37 @@ def test_a_sample_tells_the_number_of_values_within_a_small_factor(sharing, comm
     column = [n // sharing for n in range(200_000)] + [-1] * common
     estimate = ColumnTable(2, len(column), lambda _: column).distinct((0,))
     assert 1 / 4 < estimate / (200_000 / sharing) < 4
+
+
+def test_rows_that_two_rules_share_are_counted_once():
+    rules = ".pairs e, f, r\nr(a, b) :- e(a, b), a != 7.\nr(a, b) :- f(b, a), a != 7."
+    edges = [(n // 3, n % 1000) for n in range(3000)]
+    turned = [(b, a) for a, b in edges[::50]] + [(n, n) for n in range(500)]
+    found = Running(rules, e=edges, f=turned)["r"]
+    assert isinstance(found, Projection)
+    expected = {row for row in edges + [(a, b) for b, a in turned] if row[0] != 7}
+    assert (len(found), sorted(found)) == (len(expected), sorted(expected))
+
+
+@pytest.mark.parametrize("step", [1, 7919])
+@pytest.mark.parametrize(
+    ("aggregate", "fold"),
+    [("count : { e(k, _) }", len), ("min v : { e(k, v) }", min), ("max v : { e(k, v) }", max)],
+)
+def test_an_aggregate_for_every_key_needs_no_index(aggregate, fold, step):
+    rows = [(n * n % 701, n * step % 2000) for n in range(2000)]
+    rules = f".decl key(k: number)\n.pairs e, r\nr(k, n) :- key(k), n = {aggregate}."
+    running = Running(rules, store="sets", e=rows, key=[(k,) for k in range(800)])
+    groups = {k: [v for key, v in rows if key == k] for k in range(800)}
+    assert set(running["r"]) == {(k, fold(found)) for k, found in groups.items() if found or fold is len}
+    assert not running["e"].table.has_index((0,))
+
+
+def test_constant_arithmetic_is_done_once_and_still_fails_where_it_should():
+    running = Running(".pairs e, r\nr(a, 2 ^ 70 - 1) :- e(a, 2 ^ 3).", e=[(1, 8), (2, 9)])
+    assert list(running["r"]) == [(1, 2**70 - 1)]
+    assert "e(a, 8)" in running.engine.explain()
+    rules = ".pairs e, r\nr(a, 0 ^ -1) :- e(a, 8)."
+    assert not Running(rules, e=[(1, 9)])["r"]
+    with pytest.raises(RuleError, match="division by zero"):
+        Running(rules, e=[(1, 8)])["r"]

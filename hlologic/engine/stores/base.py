@@ -21,7 +21,9 @@ RowSet = dict[Row, None]
 Getter = Callable[[Key, Any], Any]
 """Shaped like `dict.get`, so that a plain dictionary serves with no wrapper."""
 
-_REMEMBERED_ROWS = 256
+
+remembering = lru_cache(256)
+"""For a getter that makes its answers: neighbouring rows often ask for the same key."""
 
 
 @cache
@@ -167,7 +169,7 @@ class Store:  # Not an ABC, which would make the planner's many `isinstance` cal
             found = rows(value, ())
             return dict.fromkeys(projected(found, out)) if found else ()
 
-        return project if self.growing else lru_cache(_REMEMBERED_ROWS)(project)
+        return project if self.growing else remembering(project)
 
     @abstractmethod
     def values(self, column: int) -> Collection[Value] | None:
@@ -202,7 +204,7 @@ class Store:  # Not an ABC, which would make the planner's many `isinstance` cal
         """Finds the values that a column takes for a key, as a bit row."""
         rows, pick = self.rows_by(key), itemgetter(column)
 
-        @lru_cache(_REMEMBERED_ROWS)
+        @remembering
         def encode(value: Key, default: int) -> int:
             return codec.encode(list(map(pick, rows(value, ()))))
 

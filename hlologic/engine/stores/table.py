@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import count, repeat
 from operator import itemgetter
 
 from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import Codec
 from hlologic.engine.stores.aged import aged
-from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of
+from hlologic.engine.stores.base import Columns, Finder, Getter, Key, Store, key_of, remembering
 from hlologic.engine.stores.indexing import Chains, grouped, keys_in
 from hlologic.engine.stores.sampling import common_shares, estimate_distinct, sampled_places
 
@@ -19,7 +19,6 @@ SMALL = 200
 """Tables below this size are all indexed alike, so that small inputs share their compiled code."""
 _EAGER_BITS = 1 << 28
 """Bit rows for all keys are made at once if they take no more than this."""
-_REMEMBERED_PROJECTIONS = 256
 _SHORT_CHAIN = 8
 
 
@@ -223,7 +222,7 @@ class Table(Store):
             found = places(value)
             return dict.fromkeys(zip(*map(map, picks, repeat(found)), strict=True)) if found else ()
 
-        return project if self.growing else lru_cache(_REMEMBERED_PROJECTIONS)(project)
+        return project if self.growing else remembering(project)
 
     def bit_rows_cost(self, key: Columns, column: int, codec: Codec, probes: float) -> float:
         return 0 if (key, column, codec) in self._bit_rows else 3 * len(self)
@@ -235,9 +234,7 @@ class Table(Store):
                 getter: Getter = dict(zip(buckets, map(codec.encode, buckets.values()), strict=True)).get
             else:
                 places = self.places(key)
-                getter = lru_cache(_REMEMBERED_PROJECTIONS)(
-                    lambda value, _: codec.encode(list(map(self.column(column).__getitem__, places(value))))
-                )
+                getter = remembering(lambda value, _: codec.encode(self._picked(column, places(value))))
             self._bit_rows[key, column, codec] = getter
         return self._bit_rows[key, column, codec]
 
