@@ -30,9 +30,10 @@ def positions(row: int) -> list[int]:
             row ^= 1 << top
         return found[::-1]
     digits = bin(row)[:1:-1]
-    if population * 8 > len(digits):
-        return list(compress(count(), digits.encode().translate(_DIGIT_VALUES)))
-    position, find = -1, digits.find
+    first = digits.find("1")
+    if population * 8 > len(digits) - first:
+        return list(compress(count(first), digits[first:].encode().translate(_DIGIT_VALUES)))
+    position, find = first - 1, digits.find
     for _ in range(population):
         position = find("1", position + 1)
         found.append(position)

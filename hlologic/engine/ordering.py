@@ -299,7 +299,8 @@ class Ordering:
         def scan() -> None:
             self._accesses.remove(access)
             self.probed.append((store, key, rows))
-            if access.has_wildcard and not distinct:
+            varying = set(self._varying)
+            if access.has_wildcard and not distinct and not store.is_unique(key + out):
                 self._varying.add("_")
             step = Scan(access.atom, store, key, out, distinct, fanout)
             if fanout >= _WORTH_SORTING and rows > 2:
@@ -313,6 +314,8 @@ class Ordering:
             for column, name in access.named:
                 if column != left:
                     self._bind(name, Origin(store, column))
+            if store.is_unique(key):
+                self._varying = varying
             if left is not None:
                 self._accesses.append(access)
 

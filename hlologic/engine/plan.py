@@ -46,6 +46,8 @@ class Test(NamedTuple):
     store: Store
     key: Columns
     negated: bool
+    along: tuple[Store, Columns] | None = None
+    """For a closure, the columns of an earlier scan that give the whole pair."""
 
 
 class Let(NamedTuple):

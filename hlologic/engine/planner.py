@@ -30,7 +30,13 @@ from hlologic.engine.plan import (
 )
 from hlologic.engine.plan_cache import planned_once
 from hlologic.engine.row_forms import range_over, row_forms
-from hlologic.engine.shortcuts import mentioned, tail_start, with_late_functors, without_needless_spreads
+from hlologic.engine.shortcuts import (
+    mentioned,
+    tail_start,
+    with_late_functors,
+    with_pairs_traced,
+    without_needless_spreads,
+)
 from hlologic.engine.stores.base import Store
 from hlologic.engine.stores.bit_store import other_columns
 from hlologic.engine.stores.bit_table import NewRows
@@ -266,7 +272,7 @@ class Planner:
         return None
 
     def _finished(self, task: Task, ordering: Ordering, row: RowVariable | None, shift: Term | None) -> Plan:
-        steps = ordering.steps
+        steps = with_pairs_traced(ordering.steps)
         if row and shift is not None:
             steps.append(Shift(row.name, shift))
         tail = len(steps)

@@ -11,6 +11,7 @@ from hlologic.datalog.values import NumberedLists
 from hlologic.engine.code import TICKS, Code, Mark, key_text, tuple_text
 from hlologic.engine.plan import Range, Scan, Test
 from hlologic.engine.stores.base import Finder
+from hlologic.engine.stores.closure import Closure
 from hlologic.engine.stores.list_facts import ListFacts
 from hlologic.engine.stores.ranges import BISECTORS, SortedBuckets
 from hlologic.engine.stores.table import Table
@@ -107,7 +108,10 @@ class Reader:
         return key_text([self.term(args[column]) for column in columns])
 
     def _finder(self, step: Scan | Test) -> Finder | None:
-        finder = step.store.finder(step.key, isinstance(step, Scan))
+        finder = None
+        if isinstance(step, Test) and step.along and isinstance(step.store, Closure):
+            finder = step.store.finder_along(*step.along)
+        finder = finder or step.store.finder(step.key, isinstance(step, Scan))
         if finder and finder.refresh:
             self._refreshes[finder.refresh] = None
         return finder
@@ -120,7 +124,11 @@ class Reader:
         repeats = step.distinct and len(step.key) + len(step.out) < store.arity
         if step.range:
             self._scan_in_order(step, step.range)
-        elif isinstance(store, ListFacts) and step.key in ((), (1,)) and not (repeats or code.loops):
+        elif (
+            isinstance(store, ListFacts)
+            and store.scans_lists(step.key, step.out)
+            and not (repeats or code.loops)
+        ):
             self._scan_lists(step, store.lists)
         elif (finder := self._finder(step)) and not (repeats and _may_find_several(finder, step)):
             self._scan_with(step, finder)
@@ -264,6 +272,10 @@ class Reader:
             rows, bases = map(code.constant, finder.index)
             within = self._within(start, len(finder.index[0]))
             return [*within, f"({bit} := {end} - {bases}[{start}]) >= 0", f"{rows}[{start}] >> {bit} & 1"]
+        if finder.kind == "masks":
+            start, end = (self.term(args[column]) for column in finder.by)
+            rows, masks = map(code.constant, finder.index)
+            return [f"{rows}[{start}] & {masks}[{end}]"]
         if finder.kind == "lists":
             owner, items = self.term(args[0]), code.local()
             conditions = self._within(owner, len(finder.index))

@@ -40,4 +40,4 @@ def _is_settled(scan: Scan, known: set[str]) -> bool:
     }
     if scan.distinct and given.issuperset(scan.key + scan.out):
         return True
-    return len(given) == len(args) or any(map(given.issuperset, scan.store.unique_keys()))
+    return len(given) == len(args) or scan.store.is_unique(given)

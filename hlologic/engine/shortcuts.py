@@ -23,6 +23,9 @@ from hlologic.engine.plan import (
     Step,
     Test,
 )
+from hlologic.engine.stores.closure import Closure
+from hlologic.engine.stores.facts import LazyFacts
+from hlologic.engine.stores.table import Table
 
 
 def mentioned(step: Step | BitRow | Mask) -> Iterator[str]:
@@ -90,6 +93,24 @@ def with_late_functors(steps: list[Step], is_filter: Callable[[Let], bool]) -> l
                     break
                 moved[later - 1], moved[later] = step, let
     return moved
+
+
+def with_pairs_traced(steps: list[Step]) -> list[Step]:
+    """Tell each test of a closure which table its pairs come from, if they come from one."""
+
+    def traced(test: Test) -> Test:
+        for scan in steps:
+            if (
+                isinstance(scan, Scan)
+                and isinstance(scan.store, Table | LazyFacts)
+                and not scan.store.growing
+            ):
+                found = {scan.atom.args[column]: column for column in scan.out}
+                if all(arg in found for arg in test.atom.args):
+                    return test._replace(along=(scan.store, tuple(found[arg] for arg in test.atom.args)))
+        return test
+
+    return [traced(x) if isinstance(x, Test) and isinstance(x.store, Closure) else x for x in steps]
 
 
 def tail_start(steps: Sequence[Step], outputs: set[str]) -> int:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress
+from operator import itemgetter
+from typing import TypeVar
 
 from hlologic.errors import HlologicError
 from hlologic.hlo import groups, shardings, values
@@ -14,6 +16,7 @@ from hlologic.hlo.ir import Module
 from hlologic.hlo.shapes import Layout, Shape
 from hlologic.hlo.tokens import quoted
 
+T = TypeVar("T")
 _Check = tuple[int, Callable[[], object]]
 
 
@@ -40,8 +43,7 @@ def _checks(module: Module) -> Iterator[_Check]:
     for key, read in (("input_output_alias", values.aliases), ("buffer_donor", values.donors)):
         if key in module.attributes:
             yield module.offset, partial(read, module.attributes[key])
-    first_uses = dict(zip(reversed(module.shapes), reversed(module.offsets), strict=True))
-    for shape, offset in reversed(first_uses.items()):
+    for shape, offset in reversed(_first_uses(module.shapes, module.offsets).items()):
         yield offset, partial(_check_layouts, shape)
     readers: dict[str, Callable[[str], object]] = {
         "sharding": shardings.check,
@@ -49,13 +51,19 @@ def _checks(module: Module) -> Iterator[_Check]:
         "source_target_pairs": values.source_target_pairs,
         "metadata": check_metadata,
     }
-    seen = set()
     every = module.instruction_attributes
-    for attributes, offset in zip(filter(None, every), compress(module.offsets, every), strict=True):
-        for key in attributes:
-            if key in readers and (key, attributes[key]) not in seen:
-                seen.add((key, attributes[key]))
-                yield offset, partial(readers[key], attributes[key])
+    present, offsets = list(filter(None, every)), list(compress(module.offsets, every))
+    checks = [
+        (offset, partial(read, text))
+        for key, read in readers.items()
+        for text, offset in _first_uses([found.get(key) for found in present], offsets).items()
+        if text is not None
+    ]
+    yield from sorted(checks, key=itemgetter(0))
+
+
+def _first_uses(values: Sequence[T], offsets: Sequence[int]) -> dict[T, int]:
+    return dict(zip(reversed(values), reversed(offsets), strict=True))
 
 
 def _check_layouts(shape: Shape) -> None:

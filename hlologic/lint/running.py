@@ -26,7 +26,8 @@ Evidence = Callable[[Check, Sequence[Row]], Any]
 
 def run_checks(engine: Engine, places: Places, selection: Selection, evidence: Evidence) -> Report:
     facts = places.facts
-    detected = [(inputs.stage(module), inputs.backend(module)) for module in facts.modules]
+    backend_matters = any(check.backends for check in selection.checks)
+    detected = [(inputs.stage(m), inputs.backend(m) if backend_matters else None) for m in facts.modules]
     findings: list[Finding] = []
     skipped: dict[Skip, None] = {}
     for check in selection.checks:

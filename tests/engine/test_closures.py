@@ -82,6 +82,28 @@ def test_a_closure_that_follows_its_numbering_is_counted_without_its_rows(seed, 
         assert set(walk) == expected, rules
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_closure_that_is_tested_on_its_own_edges_needs_no_whole_rows(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(closure, "_BLOCKS_FROM", 0)
+    monkeypatch.setattr(closure, "_MANY_SEARCHES", 0)
+    edge = {
+        (rng.randrange(b // 50 * 50, b), b) for b in range(300) if b % 50 for _ in range(rng.randint(0, 3))
+    }
+    # Some of the marked pairs are no edges.
+    marked = [pair for pair in sorted(edge) if rng.random() < 0.2] + [(n, n + 7) for n in range(1, 300, 50)]
+    facts = {"edge": sorted(edge), "other": marked, "any": [(a, a + 1 + a % 9) for a in range(280)]}
+    rules = f""".pairs edge, other, any, walk, clear, elsewhere
+    walk(x, y) :- other(x, y).
+    {SHAPES["left"]} {SHAPES["right"]}
+    clear(x, y) :- edge(x, y), !walk(x, y).
+    elsewhere(x, y) :- any(x, y), !walk(x, y)."""
+    plain, running = Running(rules, store="sets", **facts), Running(rules, **facts)
+    assert set(running["clear"]) == set(plain["clear"]) != edge
+    assert not any(running["walk"]._rows)
+    assert set(running["elsewhere"]) == set(plain["elsewhere"])
+
+
 def test_rows_start_at_their_own_part_of_the_graph():
     edges = [edge for start in range(0, 60_000, 100) for edge in chain(100, start)]
     walk = Running(BASE + SHAPES["left"], edge=edges)["walk"]

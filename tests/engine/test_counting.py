@@ -46,6 +46,7 @@ def test_junctions_count_what_whole_rows_hold(seed):
         Path(NONE, every, steps),
         Path(NONE, steps, steps),
         Path(Edges.joined([steps, detours]), every, steps),
+        Path(Edges.joined([steps, detours, detours.reversed]), every, steps),
         Path(some, every, steps),
     ):
         assert count_by_junctions(path, BASES) == by_rows(path)

@@ -46,10 +46,11 @@ class Finder(NamedTuple):
     - `chained`: `index` is a `Chains`.
     - `among`: `index` only says whether a key is there.
     - `bits`: `index` is a closure's bit rows and their first positions. `by` is the key's column, then the bit's.
+    - `masks`: likewise, but with each value's own bits in place of the first positions.
     - `lists`: the rows are `(n, k, index[n][k])`.
     """
 
-    kind: OneOf["all", "growing", "numbered", "one", "many", "chained", "among", "bits", "lists"]
+    kind: OneOf["all", "growing", "numbered", "one", "many", "chained", "among", "bits", "masks", "lists"]
     by: Columns
     """The key. It may be a part of the one asked for, and then the reader compares the other columns."""
     index: Any
@@ -106,6 +107,9 @@ class Store:  # Not an ABC, which would make the planner's many `isinstance` cal
     def unique_keys(self) -> Sequence[Columns]:
         """Some sets of columns that are known to tell all rows apart."""
         return ()
+
+    def is_unique(self, columns: Iterable[int]) -> bool:
+        return any(map(set(columns).issuperset, self.unique_keys()))
 
     def expect(self, key: Columns, probes: float) -> bool:
         """Hear that a plan will look rows up this often, and say whether the statistics are better for it."""

@@ -11,11 +11,11 @@ from hlologic.datalog.values import Row, Value
 from hlologic.engine.bits import IDENTITY, Codec, Interned, from_positions
 from hlologic.engine.limits import Budget
 from hlologic.engine.stores.aged import aged
-from hlologic.engine.stores.base import Columns, Finder, Getter
+from hlologic.engine.stores.base import Columns, Finder, Getter, Store
 from hlologic.engine.stores.bit_store import BitStore
 from hlologic.engine.stores.counting import count_by_junctions, count_in_forest
 from hlologic.engine.stores.edges import Edges, Path, farthest_in
-from hlologic.engine.stores.sweeps import all_rows
+from hlologic.engine.stores.sweeps import all_rows, bits_along_edges, rows_in_two_layers
 
 _AFFORDABLE_BITS = 1 << 32
 """All rows are computed at once only if they fit in this, which is about 570 MB. Otherwise each is a search."""
@@ -151,6 +151,25 @@ class Closure(BitStore):
             return None
         column = self.column if self._rows[1 - self.column] is None else 1 - self.column
         return Finder("bits", (1 - column, column), (self._all_rows(column), self._bases), lambda _: ())
+
+    def finder_along(self, store: Store, columns: Columns) -> Finder | None:
+        """For tests of only the pairs that two columns of another store hold, where those are steps of this one."""
+        path = self._paths[self.column]
+        if self._searched[self.column] < math.inf or self._width <= _BLOCKS_FROM or any(self._rows):
+            return None
+        if not (path.before and path.after and self._is_affordable and all(x.falls_strictly for x in path)):
+            return None
+        by = (1 - self.column, self.column)
+        asked = store.edges(tuple(columns[column] for column in by))
+        if not set(asked.parts).issubset(Edges.joined(path).parts):
+            return None
+        return Finder("masks", by, self._rows_along_edges, lambda _: ())
+
+    @cached_property
+    def _rows_along_edges(self) -> tuple[list[int], list[int]]:
+        path = self._paths[self.column]
+        bits = bits_along_edges(path, self._bases, self._farthest)
+        return rows_in_two_layers(path, bits, self._farthest), bits
 
     def _starts(self, column: int) -> set[int]:
         path = self._paths[column]

@@ -24,6 +24,10 @@ class ListFacts(ColumnTable):
         self.note_unique((0, 1))
         self.bounds[0] = self.bounds[2] = len(lists.items)
 
+    def scans_lists(self, key: Columns, out: Columns) -> bool:
+        """Whether to loop over the lists. The columns are quicker, but only if they are made already."""
+        return key == (1,) or (not key and not self._columns.keys() >= set(out))
+
     def membership(self) -> Callable[[Row], object]:
         rows = self.index((0, 1))
         return lambda row: row in rows(row[:2], ())

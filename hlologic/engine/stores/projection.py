@@ -65,7 +65,7 @@ class Projection(ColumnTable):
     @cached_property
     def _length(self) -> int:
         store, picked, _ = self.parts[0]
-        if len(self.parts) == 1 and any(map(set(picked).issuperset, store.unique_keys())):
+        if len(self.parts) == 1 and store.is_unique(picked):
             return len(store)
         if self.arity == 1:
             return len(self._without_repeats[0])

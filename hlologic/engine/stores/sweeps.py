@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import count
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count, repeat
+from operator import lshift, sub
 
 from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.edges import Edges, Path
@@ -13,7 +14,7 @@ def all_rows(path: Path, bases: Sequence[int], farthest: Callable[[], Sequence[i
     """For each node, `bases` has the position at which its row starts."""
     width = len(bases)
     if path.before and path.after and all(edges.falls for edges in path):
-        return _rows_in_two_layers(path, bases, farthest())
+        return rows_in_two_layers(path, map(lshift, repeat(1), map(sub, count(), bases)), farthest())
     if path.base.identity_width == width and (steps := path.lone_steps(width)):
         return _reflexive_rows(steps, bases)
     is_sparse = len(path.after) + len(path.base) < width
@@ -33,14 +34,13 @@ def _reflexive_rows(steps: Edges, bases: Sequence[int]) -> list[int]:
     return rows
 
 
-def _rows_in_two_layers(path: Path, bases: Sequence[int], last_use: Sequence[int]) -> list[int]:
+def rows_in_two_layers(path: Path, bits: Iterable[int], last_use: Sequence[int]) -> list[int]:
     """Drops each inner row after its last use, as fresh memory costs more than the unions do."""
-    width = len(bases)
+    width = len(last_use)
     inner, outer = [0] * width, aged([0] * width)
-    for node, start, befores, middles, afters in zip(count(), bases, *(edges.lists(width) for edges in path)):
-        row = 1 << node - start
+    for node, row, befores, middles, afters in zip(count(), bits, *(edges.lists(width) for edges in path)):
         for target in afters:
-            row |= inner[target]
+            row = row | inner[target] if row else inner[target]
         inner[node], row = row, 0
         for target in middles:
             row = row | inner[target] if row else inner[target]
@@ -52,3 +52,20 @@ def _rows_in_two_layers(path: Path, bases: Sequence[int], last_use: Sequence[int
             if last_use[target] == node:
                 inner[target] = 0
     return outer
+
+
+def bits_along_edges(path: Path, bases: Sequence[int], last_use: Sequence[int]) -> list[int]:
+    """Bits for short rows, which are right only about the pairs that are edges. All edges must fall strictly.
+
+    A node that just one other leads to is paired with that one only by the base. All such nodes share the lowest
+    bit, if the base has them, and otherwise need none.
+    """
+    bits = aged(repeat(0, len(bases)))
+    for target in path.base.targets:
+        bits[target] = 1
+    highest: dict[int, int] = {}
+    for part in Edges.joined(path).parts:
+        for source, target in part:
+            if source != last_use[target] and bits[target] < 2:
+                bits[target] = highest[bases[target]] = highest.get(bases[target], 1) << 1
+    return bits
