@@ -215,10 +215,8 @@ class Reader:
             code.open(f"if 0 <= {number} < len({items})")
             self.bind([(args[2], f"{items}[{number}]")])
         elif 1 in step.out:
-            number, item = (
-                code.assigned("-1"),
-                code.local(),
-            )  # Most lists are too short to pay for `enumerate`.
+            # Most lists are too short to pay for `enumerate`.
+            number, item = code.assigned("-1"), code.local()
             self.loop(f"for {item} in {items}", step.fanout)
             code.line(f"{number} += 1")
             self.bind(list(zip(_wanted(step)[1:], (number, item), strict=True)))
@@ -238,9 +236,8 @@ class Reader:
             f"{code.constant(BISECTORS[mask.op])}({values}, {self.term(mask.bound)})" if mask else otherwise
             for mask, otherwise in ((span.lower, "0"), (span.upper, f"len({values})"))
         )
-        if (
-            span.descending
-        ):  # Only a search for the greatest does so. It mostly ends sooner than a range is made.
+        if span.descending:
+            # Only a search for the greatest goes down, and that mostly ends sooner than a range is made.
             code.line(f"{number} = {stop}")
             self.loop(f"while ({number} := {number} - 1) >= {code.assigned(start) if span.lower else 0}")
         else:

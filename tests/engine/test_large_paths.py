@@ -30,6 +30,8 @@ THRESHOLDS = {
     "stores.closure._BLOCKS_FROM": 0,
     "stores.closure._MANY_SEARCHES": 0,
     "stores.closure._AFFORDABLE_BITS": 1,
+    "stores.junctions._FIRST_BITS": (),
+    "grouping._ROWS_FOR_A_LOOKUP": 1000,
     "stores.table.SMALL": 2,
     "stores.sampling._FEWEST_DRAWS": 2,
     "collecting._MOST_UNCHECKED": 3,

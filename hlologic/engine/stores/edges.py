@@ -97,7 +97,7 @@ class Edges:
             if source > target:
                 if source > farthest[target]:
                     farthest[target] = source
-            elif source < target > farthest[source]:
+            elif source != target and target > farthest[source]:
                 farthest[source] = target
 
     @cached_property
@@ -108,7 +108,8 @@ class Edges:
         if all(map(gt, self.sources, self.targets)):
             return len(self), 0
         rising = sum(map(lt, self.sources, self.targets))
-        return 0 if rising == len(self) else sum(map(gt, self.sources, self.targets)), rising
+        falling = 0 if rising == len(self) else sum(map(gt, self.sources, self.targets))
+        return falling, rising
 
     @property
     def falls(self) -> bool:
@@ -249,11 +250,9 @@ class _Joined(Edges):
 
     @cached_property
     def farthest(self) -> list[int]:
-        return (
-            self.reversed.farthest
-            if "farthest" in vars(self.reversed)
-            else farthest_in(self.parts, self.width or 0)
-        )
+        if "farthest" in vars(self.reversed):
+            return self.reversed.farthest
+        return farthest_in(self.parts, self.width or 0)
 
     def lists(self, width: int) -> Iterable[Sequence[int]]:
         first, *others = self.parts
@@ -283,10 +282,9 @@ class Path(NamedTuple):
     def lone_steps(self, width: int) -> Edges | None:
         """The steps, if they fall and the pairs are their closure: reflexive, unless they are the base too."""
         steps = self.before or self.after
-        is_lone = not (self.before and self.after) and (
-            steps is self.base or self.base.identity_width == width
-        )
-        return steps if is_lone and steps.falls_strictly else None
+        if (self.before and self.after) or not steps.falls_strictly:
+            return None
+        return steps if steps is self.base or self.base.identity_width == width else None
 
     def search(self, start: int, most: int | None = None) -> tuple[set[int], int]:
         """The ends of the pairs that start here, and how many nodes it took to find them."""
