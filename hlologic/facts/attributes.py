@@ -58,8 +58,11 @@ def _of_every_key(group: Group, read: Reading) -> FactSource:
 
 def _of_integer_key(group: Group, key: str, ids: Sequence[int]) -> FactSource:
     """For a key whose values the reader has checked."""
-    texts = map(itemgetter(key), map(group.attributes.__getitem__, ids))
-    return by_columns(len(ids), lambda: ids, lambda: list(map(cache(int), texts)))
+
+    def numbers() -> list[int]:
+        return list(map(cache(int), map(itemgetter(key), map(group.attributes.__getitem__, ids))))
+
+    return by_columns(len(ids), lambda: ids, numbers)
 
 
 def _optional(value: object) -> list[Row]:
