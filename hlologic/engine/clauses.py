@@ -259,9 +259,9 @@ class _Flattener:
         if not isinstance(term, Call):
             return term
         call = Call(term.functor, tuple(map(self._expression, term.args)))
-        functor = self._functors.get(term.functor)
         if (value := _small_integer(call)) is not None:
             return Const(value)
+        functor = self._functors.get(term.functor)
         if functor is None or not (functor.partial or functor.volatile):
             return call
         result = self._fresh()

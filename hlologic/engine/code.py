@@ -117,10 +117,8 @@ class Code:
         """Compile. Each call of the result binds the function to the provided values as they are then."""
         providers = self._providers
         names = [f"p{n}" for n in range(len(providers))]
-        taken = [
-            *parameters,
-            *(f"{name}={name}" for name in names),
-        ]  # A local is quicker to read than a cell.
+        # As defaults they are locals, which are quicker to read than cells.
+        taken = [*parameters, *(f"{name}={name}" for name in names)]
         lines = [f"def make({', '.join(names)}):", f" {TICKS} = 16", *self._helpers]
         lines += [f" def run({', '.join(taken)}):", f"  nonlocal {TICKS}", *self._lines, " return run"]
         make = _compiled("\n".join(lines))

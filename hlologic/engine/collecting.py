@@ -99,19 +99,23 @@ class _Collector:
                 found = ColumnTable(arity, size, columns.__getitem__)
                 found.note_unique(unique)
                 return found
-            numbered = ColumnTable(arity + 1, size, [*columns, range(size)].__getitem__)
-            numbered.bounds = self.bounds
-            different = (places for plan, places in self._fired(plans) if tell_apart(plan, plan.outputs))
-            later = Projection(
-                [Part(numbered, tuple(range(arity)), name)], max(different, key=len, default=range(0))
-            )
-            if arity > 1 and self._context.budget.has_room_for(8 * size) and later.unfolded:
-                return later
+            if arity > 1 and self._context.budget.has_room_for(8 * size):
+                later = self._with_repeats_put_off(name, plans)
+                if later.unfolded:
+                    return later
         self._move_to_rows()
         rows, self._rows, self._columns = self._rows, {}, []
         if arity == 1:
             return ColumnTable(1, len(rows), [aged(rows)].__getitem__)
         return Table(arity, rows)
+
+    def _with_repeats_put_off(self, name: str, plans: Sequence[Plan]) -> Projection:
+        arity, size = len(self._columns), len(self._columns[0])
+        numbered = ColumnTable(arity + 1, size, [*self._columns, range(size)].__getitem__)
+        numbered.bounds = self.bounds
+        different = (places for plan, places in self._fired(plans) if tell_apart(plan, plan.outputs))
+        longest = max(different, key=len, default=range(0))
+        return Projection([Part(numbered, tuple(range(arity)), name)], longest)
 
     def _fired(self, plans: Sequence[Plan]) -> list[tuple[Plan, range]]:
         """The plans that gave rows, with the places of those."""

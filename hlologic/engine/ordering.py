@@ -299,7 +299,6 @@ class Ordering:
         def scan() -> None:
             self._accesses.remove(access)
             self.probed.append((store, key, rows))
-            varying = set(self._varying)
             if access.has_wildcard and not distinct and not store.is_unique(key + out):
                 self._varying.add("_")
             step = Scan(access.atom, store, key, out, distinct, fanout)
@@ -315,7 +314,7 @@ class Ordering:
                 if column != left:
                     self._bind(name, Origin(store, column))
             if store.is_unique(key):
-                self._varying = varying
+                self._varying.difference_update(name for column, name in access.named if column in out)
             if left is not None:
                 self._accesses.append(access)
 

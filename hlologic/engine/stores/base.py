@@ -180,7 +180,7 @@ class Store:  # Not an ABC, which would make the planner's many `isinstance` cal
         """Every value of a column, and maybe more, in no fixed order; None if that is too dear."""
 
     def extent(self, column: int) -> int | None:
-        """One more than the largest value, if each value of the column can be its own bit position."""
+        """A number above all the values, if each value of the column can be its own bit position."""
         if 0 < self.bounds.get(column, 0) <= MAX_WIDTH:
             return self.bounds[column]
         if column not in self._extents:

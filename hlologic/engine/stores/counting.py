@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count
 from operator import itemgetter, not_
 
+from hlologic.engine.bits import union
 from hlologic.engine.graphs import components
 from hlologic.engine.stores.aged import aged
 from hlologic.engine.stores.edges import Edges, Path
@@ -99,21 +100,19 @@ class _Detours:
         self.of_nodes[node], self._homes[number] = number, node
 
     def gains(self, junctions: Junctions) -> dict[int, Reach]:
-        def united(number: int, parts: Iterable[Reach]) -> Reach:
-            (row, held, _), *others = sorted(parts, key=itemgetter(1), reverse=True)
-            whole = row
-            for other, _, _ in others:
-                whole |= other
+        def united(number: int, parts: Sequence[Reach]) -> Reach:
+            row, held, _ = max(parts, key=itemgetter(1))
+            whole = union(map(itemgetter(0), parts))
             if whole != row:
                 held += junctions.weights(self._homes[number]).total(whole ^ row)
             return whole, held, 0
 
-        gains = {n: united(n, map(junctions.with_bit, ends)) for n, ends in enumerate(self.ends)}
+        gains = {n: united(n, list(map(junctions.with_bit, ends))) for n, ends in enumerate(self.ends)}
         get = self._following.get
         for cycle in components(self._following, lambda number: get(number, ())):
             reached = {other for number in cycle for other in (number, *get(number, ())) if other in gains}
             if reached != {cycle[0]} or len(cycle) > 1:
-                gains.update(dict.fromkeys(cycle, united(cycle[0], map(gains.__getitem__, reached))))
+                gains.update(dict.fromkeys(cycle, united(cycle[0], [gains[n] for n in reached])))
         return gains
 
 

@@ -71,7 +71,7 @@ class Junctions:
     def with_bit(self, node: int) -> Reach:
         row, held, alone = reach = self._reaches[node]
         if alone:
-            weights = self._blocks[self._bases[node]].of_bits
+            weights = self.weights(node).of_bits
             bit = self._bits[node] = len(weights)
             weights.append(alone)
             reach = self._reaches[node] = row | 1 << bit, held + alone, 0

@@ -53,9 +53,9 @@ class ListFacts(ColumnTable):
         return rows if key == (0,) else row if key == (0, 1) else super().index(key)
 
     def restricted(self, constants: Mapping[int, Value]) -> tuple[Store, Collection[int]]:
-        return (
-            (self, ()) if constants.keys() == {1} else super().restricted(constants)
-        )  # A subscript finds that.
+        if constants.keys() == {1}:
+            return self, ()  # A subscript finds that.
+        return super().restricted(constants)
 
     def _make_edges(self, columns: Columns) -> Edges:
         if columns == (0, 2):

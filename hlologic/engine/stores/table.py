@@ -233,8 +233,9 @@ class Table(Store):
                 buckets = grouped(self._keys_in_order(key), self.column(column))
                 getter: Getter = dict(zip(buckets, map(codec.encode, buckets.values()), strict=True)).get
             else:
-                places = self.places(key)
-                getter = remembering(lambda value, _: codec.encode(self._picked(column, places(value))))
+                # Not `_picked`: a short-lived list for each key would use up the aged ones.
+                places, pick = self.places(key), self.column(column).__getitem__
+                getter = remembering(lambda value, _: codec.encode(list(map(pick, places(value)))))
             self._bit_rows[key, column, codec] = getter
         return self._bit_rows[key, column, codec]
 
